@@ -1,0 +1,1 @@
+"""A complexity profiler for neural networks in video and image coding."""

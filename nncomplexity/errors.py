@@ -1,0 +1,48 @@
+"""The failures that users see, and their exit codes."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    DONE = 0
+    OVER_BUDGET = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+
+
+class InputError(Exception):
+    """Bad input. The message says what is wrong, where, and what to do."""
+
+
+class MissingExtraError(InputError):
+    """An optional dependency is not installed."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Raise unless `modules`, which the install option `extra` brings, can be imported."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise MissingExtraError(
+                f"{purpose} needs {module}, which comes with the '{extra}' extra. "
+                f'In the nncomplexity checkout, run: pip install ".[{extra}]"'
+            )
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the known word nearest to `word`, or else the known words."""
+    names = list(known)
+    by_lower_case = {name.lower(): name for name in names}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if nearest:
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    return f"Choose from: {listing(names, most=25)}."
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    every = list(names)
+    more = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + more

@@ -1,0 +1,51 @@
+"""GitHub-flavoured Markdown."""
+
+import re
+
+from nncomplexity.document import Block, Bullets, Code, Document, Heading, Paragraph, Table
+from nncomplexity.writers.text import plain
+
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
+
+
+def write(document: Document) -> bytes:
+    parts = [f"# {_escape(document.title)}", *map(_block, document.blocks)]
+    return ("\n\n".join(filter(None, parts)) + "\n").encode(errors="replace")
+
+
+def _escape(text: object) -> str:
+    return MARKUP.sub(r"\\\g<0>", plain(text))
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Table():
+            return _titled(block.title, "\n\n".join([_grid(block), *map(_escape, block.notes)]))
+        case Heading(text):
+            return f"## {_escape(text)}"
+        case Paragraph(text, warning):
+            return f"**{_escape(text)}**" if warning else _escape(text)
+        case Bullets(title, items):
+            return _titled(title, "\n".join(f"- {_escape(item)}" for item in items))
+        case Code(title, lines):
+            return _titled(title, "\n".join(f"    {plain(line)}" for line in lines))
+        case _:
+            return ""
+
+
+def _titled(title: str, body: str) -> str:
+    return f"**{_escape(title)}**\n\n{body}" if title else body
+
+
+def _grid(table: Table) -> str:
+    if not table.rows:
+        return ""
+    columns = range(len(table.rows[0]))
+    lines = [
+        [_escape(name) for name in table.header] or ["" for _ in columns],
+        ["---:" if table.is_numeric(column) else "---" for column in columns],
+    ]
+    for index, row in enumerate(table.rows):
+        strong = "**" if index in table.strong_rows else ""
+        lines.append([f"{strong}{_escape(cell).strip()}{strong}" if cell != "" else "" for cell in row])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
