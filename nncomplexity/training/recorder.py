@@ -1,0 +1,271 @@
+"""Records a training run from inside the loop."""
+
+import atexit
+import math
+import os
+import time
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import msgspec
+
+from nncomplexity.errors import InputError, suggestion
+from nncomplexity.files import read_bytes, write_atomically
+from nncomplexity.training import observe, record
+from nncomplexity.training.record import End, Epoch, Event, Resume, Stage, Steps, Validation
+from nncomplexity.training.schema import Description
+
+
+class Recorder:
+    """Writes what the training table needs to `path`, as training goes.
+
+        with Recorder("training.jsonl", optimizer, scheduler, loss="L1", sequences="BVI-DVC") as recorder:
+            for epoch in range(epochs):
+                for batch in loader:
+                    ...
+                    recorder.step(loss, batch)
+                recorder.validation(validation_loss)
+                recorder.epoch()
+
+    `optimizer` and `scheduler` may be lists. `stated` takes the fields of a proposal's `[training]` table.
+    The loss is fetched from its device, and a line written, once in `every` steps. A run that starts from
+    a checkpoint says how many steps (`resume_step`) or epochs (`resume_epoch`) that holds, over all stages.
+    In a distributed run, make the same calls everywhere: only rank 0 records.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        optimizer: Any = None,
+        scheduler: Any = None,
+        *,
+        every: int = 100,
+        resume_step: int | None = None,
+        resume_epoch: int | None = None,
+        **stated: Any,
+    ) -> None:
+        if every < 1:
+            raise InputError(f"every is {every}. Give the number of steps between two lines of the record.")
+        resumed = [position for position in (resume_step, resume_epoch) if position is not None]
+        if len(resumed) > 1 or any(position < 0 for position in resumed):
+            raise InputError("Give either resume_step or resume_epoch: how many the checkpoint holds.")
+        self.path = Path(path).absolute()
+        self._every = every
+        self._resume_step, self._resume_epoch = resume_step, resume_epoch
+        self._recording: bool | None = None  # Decided late: the process group may not exist yet.
+        self._closed = False
+        self._stated: dict[str, str] = {}
+        self._optimizers: list[Any] = []
+        self._schedulers: list[Any] = []
+        self._hooks: list[Any] = []
+        self._count = self._since_update = 0
+        self._spacings: Counter[int] = Counter()
+        self._loss_sum: Any = None
+        self._shapes: Counter[tuple[int, ...] | None] = Counter()
+        self._rates: list[list[list[Any]]] = []
+        self.stage("", optimizer, scheduler, **stated)
+
+    def stage(self, name: str, optimizer: Any = None, scheduler: Any = None, **stated: Any) -> None:
+        """Begin a stage. What is not given carries over, but a new optimiser ends the old scheduler."""
+        if isinstance(optimizer, str):
+            optimizer, stated = None, {**stated, "optimizer": optimizer}
+        checked = _checked(stated)
+        optimizers = _as_list(optimizer)
+        if not all(hasattr(each, "param_groups") for each in optimizers):
+            raise InputError("optimizer must be a PyTorch optimiser, a list of them, or text.")
+        self.flush()
+        self._name, self._stated, self._announced = name, self._stated | checked, False
+        if optimizers and optimizers != self._optimizers:
+            self._optimizers, self._schedulers = optimizers, []
+        self._schedulers = _as_list(scheduler) or self._schedulers
+        if self._recording is not False:
+            self._watch_optimizers()
+        self._written_at = self._active_at = time.perf_counter()
+
+    def step(self, loss: Any, batch: Any = None) -> None:
+        """Call once for each batch, with its loss (best as a tensor: `item()` waits for the GPU)."""
+        if not self._ready(loss):
+            return
+        if hasattr(loss, "detach"):
+            loss = loss.detach().float()  # Half precision would soon stop adding up.
+            loss = loss.mean() if loss.ndim else loss
+        else:
+            loss = float(loss)
+        # The sum is a new tensor even at first: the loop or a CUDA graph may overwrite its own.
+        self._loss_sum = loss + (self._loss_sum if self._count else 0)
+        self._count += 1
+        self._since_update += 1
+        self._shapes[observe.batch_shape(batch)] += 1
+        self._active_at = time.perf_counter()
+        if self._count >= self._every:
+            self.flush()
+
+    def validation(self, loss: Any) -> None:
+        """Log the loss over the validation set at this point of training."""
+        if self._ready(loss):
+            self.flush()
+            value = _finite(float(loss.detach().float().mean() if hasattr(loss, "detach") else loss))
+            self._active_at = time.perf_counter()
+            self._write(Validation(value, seconds=self._lap()))
+
+    def epoch(self) -> None:
+        """Call at the end of each epoch, before its checkpoint is saved."""
+        if self._ready(None):
+            self.flush()
+            self._active_at = time.perf_counter()
+            self._write(Epoch(seconds=self._lap()))
+
+    def flush(self) -> None:
+        """Write the steps so far. Call it before saving a checkpoint in the middle of an epoch."""
+        if not self._count:
+            return
+        asked_at = time.perf_counter()
+        mean = float(self._loss_sum) / self._count
+        self._active_at += time.perf_counter() - asked_at  # The device was still at work on these steps.
+        steps = Steps(
+            self._count,
+            _finite(mean),
+            rates=[list(map(_first_highest_last, zip(*used, strict=False))) for used in self._rates],
+            spacings=dict(self._spacings),
+            batches=[(list(shape), count) for shape, count in self._shapes.items() if shape],
+            seconds=self._lap(),
+        )
+        self._count, self._loss_sum = 0, None
+        self._shapes.clear()
+        self._spacings.clear()
+        for used in self._rates:
+            used.clear()
+        self._write(steps)
+
+    def close(self, error: str = "") -> None:
+        """Finish the record. Leaving a `with` block, or the interpreter, does so too."""
+        atexit.unregister(self.close)
+        was_recording = self._recording and not self._closed
+        self._closed = True
+        self._unwatch_optimizers()
+        if was_recording:
+            try:
+                self.flush()
+            except RuntimeError:
+                if not error:
+                    raise
+                return  # The device has failed. The record stays open-ended, and the first error stands.
+            self._write(End(error))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        self.close("" if kind is None or kind is SystemExit else kind.__name__)
+
+    def _ready(self, loss: Any) -> bool:
+        """Whether to record. A stage is described at first use, after checkpoints are loaded."""
+        if self._closed:
+            raise InputError(f"The recorder of {self.path} is closed. Keep the loop inside its 'with' block.")
+        if self._recording is None:
+            rank, self._processes = observe.rank_and_processes()
+            if rank == 0:
+                self._open()
+                atexit.register(self.close)
+            else:
+                self._unwatch_optimizers()
+            self._recording = rank == 0
+        if self._recording and not self._announced:
+            observed = observe.platform(self._optimizers, loss, self._processes)
+            if self._optimizers:
+                observed["optimizer"] = " and ".join(map(observe.optimizer_text, self._optimizers))
+            schedule = " and ".join(map(observe.scheduler_text, self._schedulers))
+            self._write(Stage(self._name, self._stated, observed, schedule, self._processes))
+            self._announced = True
+        return self._recording
+
+    def _open(self) -> None:
+        content = read_bytes(self.path) if self.path.exists() else b""
+        events = record.decode(content, self.path) if content else []
+        step = int(self._resumed_step(events))
+        if not content:
+            write_atomically(self.path, record.encode(record.Header(record.FORMAT, record.VERSION)))
+            return
+        if not content.endswith(b"\n"):
+            write_atomically(self.path, record.without_torn_line(content))
+        self._write(Resume(step))
+
+    def _resumed_step(self, events: list[Event]) -> int:
+        steps, epoch_ends = sum(map(record.iterations, events)), record.epoch_ends(events)
+        if self._resume_epoch is not None:
+            if self._resume_epoch >= len(epoch_ends):
+                raise InputError(
+                    f"resume_epoch is {self._resume_epoch}, but {self.path} holds {len(epoch_ends) - 1} "
+                    "finished epochs. Check the path, count from 0, and call epoch() before saving."
+                )
+            return epoch_ends[self._resume_epoch]
+        if self._resume_step is None and steps:
+            raise InputError(
+                f"{self.path} already holds {steps:,} steps. To continue that run, pass resume_step or "
+                "resume_epoch; for a new run, choose another file."
+            )
+        if self._resume_step and not any(isinstance(event, Stage) for event in events):
+            raise InputError(
+                f"resume_step is {self._resume_step:,}, but {self.path} holds no earlier run. Check the "
+                "path. If there is no record, leave resume_step out and state the totals in the proposal."
+            )
+        return self._resume_step or 0
+
+    def _watch_optimizers(self) -> None:
+        """A hook sees the rate that each update used, whenever the loop steps its scheduler."""
+        self._unwatch_optimizers()
+        self._rates = [[] for _ in self._optimizers]
+        for optimizer, used in zip(self._optimizers, self._rates, strict=True):
+
+            def note_rates(optimizer: Any, *_: object, used: list[list[Any]] = used) -> None:
+                used.append([group.get("lr") for group in optimizer.param_groups])
+                if used is self._rates[0]:
+                    self._spacings[self._since_update] += 1
+                    self._since_update = 0
+
+            # Lightning's and Accelerate's wrappers step the optimiser that they hold.
+            self._hooks.append(getattr(optimizer, "optimizer", optimizer).register_step_post_hook(note_rates))
+
+    def _unwatch_optimizers(self) -> None:
+        while self._hooks:
+            self._hooks.pop().remove()
+
+    def _lap(self) -> float:
+        seconds, self._written_at = self._active_at - self._written_at, self._active_at
+        return round(seconds, 6)
+
+    def _write(self, event: Event) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.write(record.encode(event))
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: {error.strerror}. Check the disk.") from error
+
+
+def _checked(stated: Mapping[str, Any]) -> dict[str, str]:
+    for name in stated:
+        if name not in Description.__struct_fields__:
+            raise InputError(
+                f"'{name}' is no training field. {suggestion(name, Description.__struct_fields__)}"
+            )
+    try:
+        return msgspec.convert(stated, Description).stated()
+    except msgspec.ValidationError as error:
+        raise InputError(f"A training field is not valid: {error}. Describe it in text.") from error
+
+
+def _as_list(things: Any) -> list[Any]:
+    return [] if things is None else list(things) if isinstance(things, list | tuple) else [things]
+
+
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _first_highest_last(rates: tuple[Any, ...]) -> tuple[float, float, float] | None:
+    # A rate that is a tensor is one object throughout, and is fetched once.
+    values = [float(rate) for rate in dict.fromkeys(rates) if rate is not None]
+    return (values[0], max(values), float(rates[-1])) if values and rates[-1] is not None else None
