@@ -1,0 +1,1 @@
+"""The only copy of each cost formula. Counters read a Graph, and import no framework."""

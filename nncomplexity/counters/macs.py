@@ -1,0 +1,90 @@
+"""MACs of a whole graph, node by node: the worse arm of a branch, and a loop's body times its trips."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nncomplexity.counters import formulas
+from nncomplexity.counters.flow import Flow
+from nncomplexity.counters.formulas import Convention, Term
+from nncomplexity.counters.weights import Weights
+from nncomplexity.graph import Branch, Loop, Node, Role
+
+
+class Charge(NamedTuple):
+    """The cost of a node, over all `calls` of it. A node in the cheaper arm of a branch has none."""
+
+    node: Node
+    calls: int
+    macs: int
+
+
+class MacCounter:
+    def __init__(self, flow: Flow, weights: Weights, convention: Convention, sparse: bool) -> None:
+        self._flow = flow
+        self._weights = weights
+        self._convention = convention
+        self._sparse = sparse
+        self._known: dict[int, tuple[list[Term], list[tuple[str, int]]]] = {}
+        self.unread_weights: list[str] = []
+        """Weights whose zeros could not be counted. They are charged nothing."""
+        self.by_kind: Counter[str] = Counter()
+        self.other_operations: Counter[str] = Counter()
+        self.charges = self._charge(flow.graph.nodes, 1)
+        for node, calls, _ in self.charges:
+            if calls:
+                self._add_to_totals(node, calls)
+
+    def _charge(self, nodes: Sequence[Node], calls: int) -> list[Charge]:
+        charges: list[Charge] = []
+        for node in nodes:
+            if node in self._flow.preparation:
+                continue
+            first = node.operations[0]
+            if type(first) is Loop:
+                charges += self._charge(first.body.nodes, calls * first.trips)
+            elif type(first) is Branch:
+                arms = [self._charge(arm.nodes, calls) for arm in first.arms]
+                worst = max(arms, key=lambda arm: sum(charge.macs for charge in arm))
+                for arm in arms:
+                    charges += arm if arm is worst else [Charge(charge.node, 0, 0) for charge in arm]
+            macs = 0
+            for term in self._terms(node):
+                macs += term.macs
+            charges.append(Charge(node, calls, calls * macs))
+        return charges
+
+    def _formulas(self, node: Node) -> tuple[list[Term], list[tuple[str, int]]]:
+        key = id(node.operations)  # Repeated blocks share their records.
+        if key not in self._known:
+            self._known[key] = (
+                [term for each in node.operations for term in formulas.terms(each, self._convention)],
+                [other for each in node.operations if (other := formulas.other_operations(each))],
+            )
+        return self._known[key]
+
+    def _terms(self, node: Node) -> list[Term]:
+        dense = self._formulas(node)[0]
+        return [self._without_zeros(node, term) for term in dense] if self._sparse else dense
+
+    def _without_zeros(self, node: Node, term: Term) -> Term:
+        for position in term.factors:
+            if position is None or self._flow.roles[node][position] is not Role.WEIGHT:
+                continue
+            weight = node.inputs[position]
+            if weight is None or weight in self._flow.varying:
+                continue
+            density = self._weights.density(weight)
+            if density is None:
+                self.unread_weights.append(weight.name)
+            # Every element of a weight is used equally often, so this divides exactly.
+            return Term(term.kind, int(term.macs * (density or 0)))
+        return term
+
+    def _add_to_totals(self, node: Node, calls: int) -> None:
+        for term in self._terms(node):
+            self.by_kind[term.kind] += calls * term.macs
+        for name, elements in self._formulas(node)[1]:
+            self.other_operations[name] += calls * elements
+        if Role.BIAS in node.roles and node.inputs[node.roles.index(Role.BIAS)] and node.outputs:
+            self.other_operations["bias"] += calls * node.outputs[0].elements

@@ -1,0 +1,122 @@
+"""The weights that layers use: which are distinct, in what precision, and how many are zero."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from nncomplexity.counters.flow import LEARNED_ROLES, Flow
+from nncomplexity.counters.parameters import Parameters
+from nncomplexity.graph import ElementType, Node, Role, Tensor
+from nncomplexity.graph import operations as op
+
+NO_PRECISION = "none"
+CARRYING_ROLES = LEARNED_ROLES | {Role.DATA}
+
+
+@dataclass
+class LayerCount:
+    distinct: int = 0
+    calls: int = 0
+
+
+class Weights:
+    def __init__(self, flow: Flow, parameters: Parameters) -> None:
+        self._flow = flow
+        self._parameters = parameters.tensors
+        self._origins: dict[Tensor, frozenset[Tensor]] = {}
+        self._densities: dict[Tensor, Fraction | None] = {}
+        self._seen: set[tuple[bool, object]] = set()
+        self.conv = LayerCount()
+        self.fc = LayerCount()
+        self.by_precision: Counter[str] = Counter()
+        """Elements of distinct conv and FC weights, by the type that they are used in."""
+
+    def tally(self, node: Node, calls: int) -> None:
+        """Count the layers in a node that is charged, and that runs `calls` times."""
+        is_conv = isinstance(node.operations[0], op.Convolution)
+        count = self.conv if is_conv else self.fc
+        for weight, role in zip(node.inputs, self._flow.roles[node], strict=True):
+            if role is not Role.WEIGHT or weight is None or weight in self._flow.varying:
+                continue
+            origins = self.origins(weight)
+            if not origins and not is_conv:
+                continue
+            count.calls += calls
+            identity = (is_conv, origins or weight)
+            if identity not in self._seen:
+                self._seen.add(identity)
+                count.distinct += 1
+                if used := self._used_type(weight):
+                    self.by_precision[str(used)] += max(
+                        (t.elements for t in origins), default=weight.elements
+                    )
+
+    def origins(self, tensor: Tensor) -> frozenset[Tensor]:
+        """The parameters that an input-independent tensor is made from."""
+        if tensor.stored:
+            return frozenset((tensor,) if tensor in self._parameters else ())
+        if tensor not in self._origins:
+            seen, pending = {tensor}, [tensor]
+            found: set[Tensor] = set()
+            while pending:
+                current = pending.pop()
+                if current in self._parameters:
+                    found.add(current)
+                elif current in self._origins:
+                    found |= self._origins[current]
+                elif node := self._flow.producer.get(current):
+                    sources = set(self._carried(node)) - seen
+                    seen |= sources
+                    pending += sources
+            self._origins[tensor] = frozenset(found)
+        return self._origins[tensor]
+
+    def _carried(self, node: Node) -> list[Tensor]:
+        pairs = zip(node.inputs, self._flow.roles[node], strict=True)
+        return [tensor for tensor, role in pairs if tensor and role in CARRYING_ROLES]
+
+    def _used_type(self, weight: Tensor) -> ElementType | None:
+        """The weight's type or, if it was dequantised on its way, the type before that."""
+        current = weight
+        while (node := self._flow.producer.get(current)) and (sources := self._carried(node)):
+            operation, source = node.operations[0], max(sources, key=lambda tensor: tensor.elements)
+            if not isinstance(operation, op.Movement | op.Elementwise) or source.type is None:
+                break
+            if operation == op.Quantisation(inverse=True):
+                return source.type
+            if not source.type.is_float and source.type.bits <= 16 and self.origins(source):
+                return source.type
+            current = source
+        return weight.type
+
+    def density(self, weight: Tensor) -> Fraction | None:
+        """The share of a weight that `--sparse` charges, or None if its values are not at hand."""
+        if weight not in self._densities:
+            self._densities[weight] = self._measure_density(weight)
+        return self._densities[weight]
+
+    def _measure_density(self, weight: Tensor) -> Fraction | None:
+        if not weight.elements:
+            return Fraction(0)
+        source = weight
+        while (node := self._flow.producer.get(source)) and node.inputs and node.inputs[0]:
+            if not isinstance(
+                node.operations[0], op.Copy | op.Transposition | op.Quantisation | op.Broadcast
+            ):
+                break
+            source = node.inputs[0]
+        if source.stored and source.stored.sparse_values is not None:
+            return Fraction(source.stored.sparse_values, source.elements)
+        values = weight.values()
+        return None if values is None else Fraction(int(np.count_nonzero(values)), weight.elements)
+
+
+def precision_text(by_precision: Iterable[dict[str, int]]) -> str:
+    """`16 (I), 32 (F)`: the most common type first."""
+    total: Counter[str] = Counter()
+    for counts in by_precision:
+        total.update(counts)
+    return ", ".join(sorted(total, key=lambda name: (-total[name], name))) or NO_PRECISION
