@@ -1,0 +1,82 @@
+"""Bjøntegaard delta rate: PCHIP of log₁₀ rate over quality, integrated exactly over the shared range."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from nncomplexity.errors import InputError
+
+Curve = Sequence[tuple[float, float]]
+"""Points as (rate, quality), in any order."""
+
+
+class CurveError(InputError):
+    """The curves have no BD-rate."""
+
+
+class NoOverlapError(CurveError):
+    """The curves share no range of quality."""
+
+
+def bd_rate(anchor: Curve, test: Curve) -> float:
+    """The test's mean change of rate at equal quality, in percent. Each curve is (rate, quality) pairs."""
+    curves = _rising(anchor, "anchor"), _rising(test, "test")
+    low = max(quality[0] for quality, _ in curves)
+    high = min(quality[-1] for quality, _ in curves)
+    if low >= high:
+        spans = [f"{quality[0]:.4g} to {quality[-1]:.4g}" for quality, _ in curves]
+        raise NoOverlapError(f"the curves do not overlap: the anchor spans {spans[0]}, the test {spans[1]}")
+    try:
+        anchor_area, test_area = (_integral(quality, log_rate, low, high) for quality, log_rate in curves)
+        percent = (math.pow(10, (test_area - anchor_area) / (high - low)) - 1) * 100
+    except ArithmeticError:
+        percent = math.nan
+    if not math.isfinite(percent):
+        raise CurveError("the values are too far apart or too close for a BD-rate")
+    return percent
+
+
+def _rising(curve: Curve, side: str) -> tuple[list[float], list[float]]:
+    points = sorted((float(rate), float(quality)) for rate, quality in curve)
+    if len(points) < 2:
+        raise CurveError(f"the {side} has fewer than two points")
+    if not all(0 < rate < math.inf and math.isfinite(quality) for rate, quality in points):
+        raise CurveError(f"the {side} has a rate that is not positive, or a quality that is not finite")
+    for (rate, quality), (next_rate, next_quality) in pairwise(points):
+        if next_quality <= quality or next_rate == rate:
+            raise CurveError(
+                f"the {side}'s quality does not rise with the rate: "
+                f"{quality:.6g} at {rate:.6g}, then {next_quality:.6g} at {next_rate:.6g}"
+            )
+    return [quality for _, quality in points], [math.log10(rate) for rate, _ in points]
+
+
+def _integral(x: list[float], y: list[float], low: float, high: float) -> float:
+    widths = [right - left for left, right in pairwise(x)]
+    secants = [(right - left) / width for (left, right), width in zip(pairwise(y), widths, strict=True)]
+    slopes = _slopes(widths, secants)
+    area = 0.0
+    for i, (width, secant) in enumerate(zip(widths, secants, strict=True)):
+        start, end = max(low, x[i]) - x[i], min(high, x[i + 1]) - x[i]
+        if start < end:
+            square = (3 * secant - 2 * slopes[i] - slopes[i + 1]) / width
+            cube = (slopes[i] + slopes[i + 1] - 2 * secant) / width**2
+            terms = enumerate((y[i], slopes[i], square, cube), 1)
+            area += sum(factor * (end**power - start**power) / power for power, factor in terms)
+    return area
+
+
+def _slopes(widths: list[float], secants: list[float]) -> list[float]:
+    """Fritsch and Butland's slopes for rising data: harmonic means inside, three-point estimates outside."""
+    if len(secants) == 1:
+        return secants * 2
+
+    def outer(near: int, far: int) -> float:
+        weighted = (2 * widths[near] + widths[far]) * secants[near] - widths[near] * secants[far]
+        return max(0.0, weighted / (widths[near] + widths[far]))
+
+    inner = [
+        3 * (left + right) / ((left + 2 * right) / before + (2 * left + right) / after)
+        for (left, right), (before, after) in zip(pairwise(widths), pairwise(secants), strict=True)
+    ]
+    return [outer(0, 1), *inner, outer(-1, -2)]

@@ -1,0 +1,74 @@
+"""Turns a folder of logs, in any layout, into rate points."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from nncomplexity.ctc.identify import Patterns, identify
+from nncomplexity.ctc.logs import Log, is_log, read_logs
+from nncomplexity.ctc.points import KBPS, Side
+from nncomplexity.ctc.segments import Numbered, joined_point
+from nncomplexity.errors import InputError, listing
+from nncomplexity.progress import track
+
+
+def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock: str) -> Side:
+    side = Side(KBPS)
+    runs: dict[tuple[str, str, float], list[Numbered]] = {}
+    guessed = []
+    for log in _logs(root):
+        try:
+            found = identify(log, root, patterns, configuration)
+        except InputError:
+            if not log.fault:
+                raise
+            side.strays.append(f"{root / log.name} {log.fault}, and does not tell which point it is.")
+            continue
+        runs.setdefault((found.configuration, found.sequence, found.qp), []).append((found.segment, log))
+        if found.qp_guessed:
+            guessed.append(log.name)
+    if all(log.decoder for run in runs.values() for _, log in run):
+        raise InputError(
+            f"{root} holds no usable VTM encoder log. {' '.join(side.strays[:1])}".strip()
+            + " Name a folder with the encoder's standard output as ASCII or UTF-8 text, or a CSV table."
+        )
+    logs = []
+    for (chosen, sequence, qp), run in runs.items():
+        if configuration in (None, chosen):
+            what = f"{sequence} {chosen} QP {qp:g} in {root}"
+            side.add(chosen, sequence, point := joined_point(qp, run, chosen, clock, what))
+            if not point.fault and sum(not log.decoder for _, log in run) > 1:
+                side.parallel_coding = True
+            logs += [log for _, log in run]
+    side.software = sorted({log.software for log in logs} - {""})
+    for note, concerned in (
+        ("The QP is taken from the first picture, by VTM's intra QP offsets", guessed),
+        ("Quality is that of the upscaled pictures (PSNR2)", [log.name for log in logs if log.upscaled]),
+        ("Lossless pictures count as 999.99 dB, as in VTM", [log.name for log in logs if log.lossless]),
+    ):
+        if concerned:
+            side.notes.append(f"{note}: {listing(concerned, most=2)}.")
+    return side
+
+
+def _logs(root: Path) -> Iterator[Log]:
+    for path in track(list(_files(root)), f"Reading {root.name}", "file"):
+        if is_log(path):
+            # JSON cannot hold a name that is not UTF-8.
+            yield from read_logs(path, path.relative_to(root).as_posix().encode(errors="replace").decode())
+
+
+def _files(root: Path) -> Iterator[Path]:
+    """Follows links, once each. Hidden files and editors' backups are no runs."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Move it, or allow reading.")
+
+    seen = set()
+    for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
+        real = Path(folder).resolve()
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and real not in seen)
+        if real not in seen:
+            paths = (Path(folder, name) for name in sorted(files) if name[0] != "." and name[-1] != "~")
+            yield from filter(Path.is_file, paths)
+        seen.add(real)

@@ -1,0 +1,46 @@
+"""The rate points of an anchor or a test, whether they come from logs or from a table."""
+
+from dataclasses import dataclass, field
+
+from nncomplexity.ctc.logs import Structure
+from nncomplexity.sizes import Size
+
+KBPS, BPP, BITS, UNSTATED = "kbit/s", "bit/pixel", "bits", ""
+
+
+@dataclass
+class Point:
+    qp: float | None
+    sources: list[str]
+    fault: str = ""
+    """Why the point cannot be used, if it cannot."""
+    rate: float = 0.0
+    values: dict[str, float] = field(default_factory=dict)
+    frames: int | None = None
+    fps: float | None = None
+    """The frame rate that the bit rate was computed with."""
+    size: Size | None = None
+    start: int | None = None
+    bit_depth: int | None = None
+    structures: list[Structure] = field(default_factory=list)
+
+
+@dataclass
+class Side:
+    unit: str
+    curves: dict[str, dict[str, list[Point]]] = field(default_factory=dict)
+    """By configuration, then by sequence."""
+    classes: dict[str, str] = field(default_factory=dict)
+    """The class that a table gives to a sequence."""
+    software: list[str] = field(default_factory=list)
+    environment: str | None = None
+    parallel_coding: bool | None = None
+    notes: list[str] = field(default_factory=list)
+    strays: list[str] = field(default_factory=list)
+    """Failed runs that cannot be given to a point."""
+
+    def add(self, configuration: str, sequence: str, point: Point) -> None:
+        self.curves.setdefault(configuration, {}).setdefault(sequence, []).append(point)
+
+    def points(self) -> list[Point]:
+        return [point for curves in self.curves.values() for curve in curves.values() for point in curve]

@@ -1,0 +1,252 @@
+"""From an anchor and a test to the tables of BD-rates and run times."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from statistics import geometric_mean
+from typing import Any
+
+import msgspec
+
+from nncomplexity.ctc import names
+from nncomplexity.ctc.compare import Comparison, mean
+from nncomplexity.ctc.departures import departures
+from nncomplexity.ctc.folders import read_folder
+from nncomplexity.ctc.identify import Patterns
+from nncomplexity.ctc.logs import is_log
+from nncomplexity.ctc.points import KBPS, UNSTATED, Side
+from nncomplexity.ctc.rate_tables import Columns, read_rate_table
+from nncomplexity.ctc.schema import (
+    MEASURES,
+    MS_SSIM,
+    TIMES,
+    ConfigurationResult,
+    Results,
+    ResultsRequest,
+    Setup,
+)
+from nncomplexity.ctc.sequences import CLASSES, CONFIGURATIONS, OVERALL_CLASSES
+from nncomplexity.errors import InputError, listing, suggestion
+from nncomplexity.tables import name_key
+
+OTHER = "Other"
+
+
+def compare_results(anchor: str | os.PathLike[str], test: str | os.PathLike[str], **options: Any) -> Results:
+    """BD-rates and run times of `test` against `anchor`, each a folder of logs or a table.
+
+    The options are the fields of ResultsRequest. Look at `complete` before using the means.
+    """
+    for option in options:
+        if option not in ResultsRequest.__struct_fields__:
+            raise InputError(
+                f"There is no option '{option}'. {suggestion(option, ResultsRequest.__struct_fields__)}"
+            )
+    try:
+        request = msgspec.convert(
+            {"anchor": os.fspath(anchor), "test": os.fspath(test), **options}, ResultsRequest
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"An option has the wrong type: {error}.") from error
+    return evaluate(request, Path())
+
+
+def evaluate(request: ResultsRequest, folder: Path) -> Results:
+    """The request's paths are relative to `folder`."""
+    sides = _read(request, folder)
+    anchor, test = sides.values()
+    members = _class_members(request, sides.values())
+    _select(request, sides.values(), members)
+    overall = [_class_named(name, members, "--overall") for name in names.listed(request.overall)]
+    tables, gaps, notes = {}, anchor.strays + test.strays, []
+    for configuration in CONFIGURATIONS:
+        comparison = Comparison(configuration, anchor, test, request.ms_ssim_scale == "db")
+        in_anchor, in_test = comparison.curves(anchor), comparison.curves(test)
+        # An anchor often covers more. A class that the test has begun must be finished.
+        classes = {
+            sequence: name
+            for name, sequences in members.items()
+            if any(sequence in in_test for sequence in sequences)
+            for sequence in sequences
+            if sequence in in_test or sequence in in_anchor
+        }
+        if unused := [sequence for sequence in in_anchor if sequence not in classes]:
+            notes.append(f"Only the anchor has {configuration}{f' of {listing(unused)}' if classes else ''}.")
+        if not classes:
+            continue
+        rows, holes = comparison.rows(classes)
+        gaps += holes
+        notes += _one_sided_measures(comparison)
+        counted = overall or list(OVERALL_CLASSES[configuration])
+        in_overall = [sequence for name in counted for sequence in members.get(name, [])]
+        tables[configuration] = ConfigurationResult(
+            measures=list(comparison.baselines()),
+            sequences=rows,
+            classes={name: mean(rows, members[name]) for name in dict.fromkeys(classes.values())},
+            overall=mean(rows, in_overall) if rows.keys() & set(in_overall) else None,
+            overall_classes=counted,
+        )
+    if not any(
+        anchor.curves.get(name, {}).keys() & table.sequences.keys() & test.curves[name].keys()
+        for name, table in tables.items()
+    ):
+        raise InputError(
+            f"Anchor and test have no sequence in common. The anchor has {_contents(anchor)}; the test has "
+            f"{_contents(test)}. Check the paths, the names and the options that select."
+        )
+    setups = (
+        _setup(
+            anchor, request.anchor, request.anchor_environment or anchor.environment or request.environment
+        ),
+        _setup(test, request.test, request.environment or test.environment),
+    )
+    setups[1].gpu_time = request.gpu_time or setups[1].gpu_time
+    if request.parallel_coding is not None:
+        if test.parallel_coding and not request.parallel_coding:
+            raise InputError(
+                f"{request.test} shows parallel coding, but it is stated as not used. Correct that."
+            )
+        setups[1].parallel_coding = request.parallel_coding
+    return Results(
+        complete=not gaps,
+        gaps=gaps,
+        configurations=tables,
+        anchor=setups[0],
+        test=setups[1],
+        departures=departures(tables, sides, *setups),
+        notes=[*_method(request, tables, sides), *dict.fromkeys(notes)],
+    )
+
+
+def _read(request: ResultsRequest, folder: Path) -> dict[str, Side]:
+    stated = request.configuration
+    configuration = None if stated is None else names.configuration_named(stated, f"'{stated}'")
+    patterns, columns = Patterns(request.pattern), Columns(request.columns)
+    sides = {}
+    for name, given, path in zip(
+        ("anchor", "test"), (request.anchor, request.test), request.paths(folder), strict=True
+    ):
+        if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for overlong names.
+            raise InputError(
+                f"The {name} '{path if given else ''}' does not exist. Name a folder of logs, or a table."
+            )
+        if path.is_dir():
+            sides[name] = read_folder(path, patterns, configuration, request.clock)
+        elif path.is_file() and is_log(path):
+            raise InputError(f"{path} is one log. Name the folder that holds all of the {name}'s logs.")
+        else:
+            sides[name] = read_rate_table(path, columns, configuration)
+    patterns.refuse_unused()
+    columns.refuse_unused()
+    spelling: dict[str, str] = {}
+    for side in sides.values():  # Outside the test sequences, letter case may differ between the sides.
+        curves, side.curves = side.curves, {}
+        for chosen, by_sequence in curves.items():
+            for sequence, curve in by_sequence.items():
+                for point in curve:
+                    side.add(chosen, spelling.setdefault(sequence.casefold(), sequence), point)
+    return sides
+
+
+def _class_members(request: ResultsRequest, sides: Iterable[Side]) -> dict[str, list[str]]:
+    """Every class with its sequences, in the order of the table. Each sequence is in one."""
+    class_of = {sequence: name for name, sequences in CLASSES.items() for sequence in sequences}
+    found = {s.casefold(): s for side in sides for curves in side.curves.values() for s in curves}
+    stated = {s.casefold(): name for side in sides for s, name in side.classes.items()}
+    for key, sequence in found.items():
+        name = stated.get(key, OTHER)
+        class_of.setdefault(sequence, name.upper() if name.upper() in CLASSES else name)
+    for name, sequences in request.classes.items():
+        class_of.update(
+            {
+                sequence: OTHER
+                for sequence, old in class_of.items()
+                if old == name and sequence in found.values()
+            }
+        )
+        class_of = {sequence: old for sequence, old in class_of.items() if old != name}
+        for given in names.listed(sequences):
+            sequence = names.sequence_named(given, f"'{given}' in class {name}")
+            class_of[found.get(sequence.casefold(), sequence)] = name
+    members: dict[str, list[str]] = {name: [] for name in CLASSES}
+    for sequence, name in sorted(class_of.items(), key=lambda pair: pair[1] == OTHER):
+        members.setdefault(name, []).append(sequence)
+    return members
+
+
+def _class_named(given: str, members: Mapping[str, list[str]], option: str) -> str:
+    for name in members:
+        if name_key(given) in (name_key(name), f"class{name_key(name)}"):
+            return name
+    raise InputError(f"{option} names '{given}', which is no class. {suggestion(given, members)}")
+
+
+def _select(request: ResultsRequest, sides: Iterable[Side], members: Mapping[str, list[str]]) -> None:
+    chosen = set(names.choose_sequences(request.sequences, members))
+    present = {point.qp for side in sides for point in side.points()}
+    if absent := [qp for qp in request.qps if qp not in present]:
+        raise InputError(f"Neither anchor nor test has QP {absent[0]}. Leave it out of --qps.")
+    for side in sides:
+        for curves in side.curves.values():
+            for sequence in list(curves):
+                if chosen and sequence not in chosen:
+                    del curves[sequence]
+                elif request.qps:
+                    curves[sequence] = [p for p in curves[sequence] if p.qp is None or p.qp in request.qps]
+
+
+def _contents(side: Side) -> str:
+    return (
+        "; ".join(f"{name} of {listing(curves, 3)}" for name, curves in side.curves.items() if curves)
+        or "none"
+    )
+
+
+def _one_sided_measures(comparison: Comparison) -> list[str]:
+    baselines = comparison.baselines()
+    notes = [
+        f"{MEASURES[measure]} is relative to the anchor's time on the CPU."
+        for measure, baseline in baselines.items()
+        if measure != baseline
+    ]
+    for name, side in (("anchor", comparison.anchor), ("test", comparison.test)):
+        alone = comparison.measured(side) - {*baselines, *baselines.values()}
+        if titles := [title for measure, title in MEASURES.items() if measure in alone]:
+            notes.append(f"In {comparison.configuration}, only the {name} has {', '.join(titles)}.")
+    return notes
+
+
+def _setup(side: Side, source: str, environment: str | None) -> Setup:
+    points = side.points()
+    gpu_times = []
+    for field, label in (("gpu_enc_time", "encoder "), ("gpu_dec_time", "decoder "), ("gpu_time", "")):
+        if seconds := [point.values[field] for point in points if point.values.get(field)]:
+            share = f"{len(seconds)} of {len(points)}" if len(seconds) < len(points) else len(points)
+            gpu_times.append(f"{label}{geometric_mean(seconds):.4g} s (geometric mean of {share} points)")
+    return Setup(
+        source=source,
+        software=side.software,
+        environment=environment,
+        parallel_coding=side.parallel_coding,
+        gpu_time=", ".join(gpu_times) or None,
+    )
+
+
+def _method(
+    request: ResultsRequest, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Side]
+) -> list[str]:
+    measures = {measure for table in tables.values() for measure in table.measures}
+    notes = ["BD-rate: PCHIP of log rate over quality, on the shared range. A negative figure is a saving."]
+    if measures & set(MS_SSIM):
+        notes.append(f"MS-SSIM enters as {'−10·log10(1 − x)' if request.ms_ssim_scale == 'db' else 'it is'}.")
+    if measures & set(TIMES):
+        clock = (
+            f"; logs give their {request.clock} time" if any(side.software for side in sides.values()) else ""
+        )
+        notes.append(f"Times are ratios of geometric means, test to anchor{clock}.")
+    units = [side.unit for side in sides.values()]
+    if units[0] != units[1] and UNSTATED in units:
+        notes.append(f"One rate column names no unit, and is taken as {units[0] or units[1] or KBPS}.")
+    elif units[0] != units[1]:
+        notes.append(f"The test's rates are converted from {units[1]} to {units[0]}.")
+    return notes + [f"{name.capitalize()}: {note}" for name, side in sides.items() for note in side.notes]

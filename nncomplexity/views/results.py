@@ -1,0 +1,185 @@
+"""BD-rate tables, rate-distortion plots and departures from the test conditions."""
+
+from collections.abc import Iterator, Mapping
+
+from nncomplexity.ctc.schema import (
+    MEASURES,
+    PSNR,
+    TIMES,
+    ConfigurationResult,
+    Figures,
+    Mean,
+    Results,
+    SequenceResult,
+)
+from nncomplexity.ctc.sequences import CLASSES, CLIPS, CONFIGURATIONS, QPS
+from nncomplexity.document import (
+    Block,
+    Bullets,
+    Cell,
+    Code,
+    Document,
+    Figure,
+    Missing,
+    Number,
+    Paragraph,
+    Table,
+)
+from nncomplexity.views.plots import Series, line_plot
+
+ALWAYS_SHOWN = (*PSNR, "enc_time", "dec_time")
+NOT_MEASURED = Missing("n/a")
+WITHHELD = Missing("withheld")
+MOST_PLOTS = 120
+"""Four configurations of all test sequences. A data set of images would drown the tables."""
+
+
+def results_document(results: Results, plots: bool = True, points: bool = False) -> Document:
+    return Document("Coding results", results_blocks(results, plots, points))
+
+
+def results_blocks(results: Results, plots: bool = True, points: bool = False) -> list[Block]:
+    """`plots` adds a rate-distortion plot for each sequence, and `points` the rate points as tables."""
+    blocks: list[Block] = []
+    if results.gaps:
+        blocks.append(
+            Paragraph("Incomplete: withheld figures rest on a missing or faulty point.", warning=True)
+        )
+    for configuration, table in results.configurations.items():
+        blocks.append(_table(configuration, table))
+    if results.gaps:
+        blocks.append(Bullets("Why figures are withheld", results.gaps))
+    blocks.append(_setups(results))
+    blocks.append(Bullets("Departures from the test conditions", results.departures or ["None found."]))
+    blocks.append(Bullets("Method", results.notes))
+    if points:
+        blocks += [_points(configuration, table) for configuration, table in results.configurations.items()]
+    if plots and (figures := list(_plots(results))):
+        blocks += figures[:MOST_PLOTS]
+        if len(figures) > MOST_PLOTS:
+            blocks.append(Paragraph(f"Only the first {MOST_PLOTS} of {len(figures):,} curves are plotted."))
+    return blocks
+
+
+def _table(configuration: str, table: ConfigurationResult) -> Table:
+    measures = [measure for measure in MEASURES if measure in (*ALWAYS_SHOWN, *table.measures)]
+    rows: list[list[Cell]] = []
+    strong = set()
+    for name, mean in table.classes.items():
+        label = f"Class {name}" if name in CLASSES else name
+        rows += [
+            [label, sequence, *_cells(table.sequences[sequence], measures)] for sequence in mean.sequences
+        ]
+        strong.add(len(rows))
+        rows.append([label, _mean_label(mean), *_cells(mean, measures)])
+    classes = ", ".join(table.overall_classes)
+    if table.overall:
+        strong.add(len(rows))
+        rows.append(["Overall", _mean_label(table.overall), *_cells(table.overall, measures)])
+        note = f"Overall is the mean over the sequences of classes {classes}."
+    else:
+        note = f"There is no overall figure: it is the mean over classes {classes}, and none was tested."
+    return Table(
+        f"{CONFIGURATIONS[configuration]} ({configuration}): BD-rate and run time against the anchor",
+        ["Class", "Sequence", *(MEASURES[measure] for measure in measures)],
+        rows,
+        [note],
+        frozenset(strong),
+        grouped=True,
+    )
+
+
+def _mean_label(mean: Mean) -> str:
+    total = len(mean.sequences) + len(mean.absent)
+    return f"Mean (partial: {len(mean.sequences)} of {total})" if mean.partial else "Mean"
+
+
+def _cells(row: Figures, measures: list[str]) -> Iterator[Cell]:
+    for measure in measures:
+        figure = row.figure(measure)
+        if figure is None:
+            yield WITHHELD if measure in row.withheld else NOT_MEASURED
+        else:
+            yield Number(figure, 0 if measure in TIMES and figure >= 10 else 2, "%")
+
+
+def _setups(results: Results) -> Table:
+    sides = results.anchor, results.test
+    unstated = Missing("not stated")
+    answers: dict[bool | None, Cell] = {True: "yes", False: "no", None: unstated}
+    rows: list[list[Cell]] = [
+        ["Source", *(side.source for side in sides)],
+        ["Software", *("; ".join(side.software) or unstated for side in sides)],
+        ["Timing environment", *(side.environment or unstated for side in sides)],
+        ["Parallel coding", *(answers[side.parallel_coding] for side in sides)],
+        ["GPU time", *(side.gpu_time or unstated for side in sides)],
+    ]
+    return Table("How the runs were made", ["", "Anchor", "Test"], rows)
+
+
+def _points(configuration: str, table: ConfigurationResult) -> Table:
+    listed = [
+        (sequence, side, row, point)
+        for sequence, row in table.sequences.items()
+        for side, curve in (("anchor", row.anchor), ("test", row.test))
+        for point in curve
+    ]
+    measures = [measure for measure in MEASURES if any(measure in point.values for *_, point in listed)]
+    decimals = {measure: 4 if measure in PSNR else 3 if measure in TIMES else 7 for measure in measures}
+    rows: list[list[Cell]] = [
+        [
+            sequence,
+            side,
+            NOT_MEASURED if point.qp is None else Number(point.qp, 0 if point.qp % 1 == 0 else 2),
+            Number(point.rate, 4 if point.rate >= 10 else 6),
+            *(Number(point.values[m], decimals[m]) if m in point.values else NOT_MEASURED for m in measures),
+        ]
+        for sequence, side, _, point in listed
+    ]
+    titles = [MEASURES[m] + (" (dB)" if m in PSNR else " (s)" if m in TIMES else "") for m in measures]
+    rate = _rate_label(next(iter(table.sequences.values())))
+    return Table(f"{configuration} rate points", ["Sequence", "Run", "QP", rate, *titles], rows, grouped=True)
+
+
+def _rate_label(row: SequenceResult) -> str:
+    return f"Rate ({row.rate_unit})" if row.rate_unit else "Rate"
+
+
+def _plots(results: Results) -> Iterator[Figure]:
+    for configuration, table in results.configurations.items():
+        for sequence, row in table.sequences.items():
+            series = [
+                Series(name, [point.rate for point in curve], [point.values["y"] for point in curve])
+                for name, curve in (("Anchor", row.anchor), ("Test", row.test))
+                if curve
+            ]
+            if series:
+                state = " (incomplete)" if "y" in row.withheld else ""
+                title = f"Rate and distortion: {sequence}, {configuration}{state}"
+                yield line_plot(title, _rate_label(row), "Y-PSNR (dB)", series, markers=True)
+
+
+def parameters_document(configuration: str, parameters: Mapping[str, Mapping[str, int]]) -> Document:
+    """Each sequence's encoder parameters, as a table and as VTM's command-line options."""
+    rows: list[list[Cell]] = [
+        [
+            CLIPS[name].sequence_class,
+            name,
+            str(CLIPS[name].size),
+            *(Number(values[key]) for key in ("FrameRate", "InputBitDepth", "FramesToBeEncoded")),
+            Number(CLIPS[name].frames_coded(configuration)),
+            Number(values["IntraPeriod"]),
+        ]
+        for name, values in parameters.items()
+    ]
+    header = ["Class", "Sequence", "Size", "Frames/s", "Bits", "Frames read", "Frames coded", "Intra period"]
+    options = [
+        line
+        for name, values in parameters.items()
+        for line in (f"# {name}", " ".join(f"--{key}={value}" for key, value in values.items()))
+    ]
+    note = f"Code each sequence at QP {', '.join(map(str, QPS))}."
+    return Document(
+        f"Encoder parameters: {CONFIGURATIONS[configuration].lower()} ({configuration})",
+        [Table("", header, rows, [note], grouped=True), Code("VTM options", options)],
+    )
