@@ -22,7 +22,7 @@ from nncomplexity.ctc.schema import (
     TIMES,
     ConfigurationResult,
     Results,
-    ResultsRequest,
+    ResultsSpec,
     Setup,
 )
 from nncomplexity.ctc.sequences import CLASSES, CONFIGURATIONS, OVERALL_CLASSES
@@ -35,32 +35,35 @@ OTHER = "Other"
 def compare_results(anchor: str | os.PathLike[str], test: str | os.PathLike[str], **options: Any) -> Results:
     """BD-rates and run times of `test` against `anchor`, each a folder of logs or a table.
 
-    The options are the fields of ResultsRequest. Look at `complete` before using the means.
+    The options are the fields of ResultsSpec. Look at `complete` before using the means.
     """
+    return describe_results(
+        spec_of({"anchor": os.fspath(anchor), "test": os.fspath(test), **options}), Path()
+    )
+
+
+def spec_of(options: Mapping[str, Any]) -> ResultsSpec:
     for option in options:
-        if option not in ResultsRequest.__struct_fields__:
+        if option not in ResultsSpec.__struct_fields__:
             raise InputError(
-                f"There is no option '{option}'. {suggestion(option, ResultsRequest.__struct_fields__)}"
+                f"There is no option '{option}'. {suggestion(option, ResultsSpec.__struct_fields__)}"
             )
     try:
-        request = msgspec.convert(
-            {"anchor": os.fspath(anchor), "test": os.fspath(test), **options}, ResultsRequest
-        )
+        return msgspec.convert(options, ResultsSpec)
     except msgspec.ValidationError as error:
         raise InputError(f"An option has the wrong type: {error}.") from error
-    return evaluate(request, Path())
 
 
-def evaluate(request: ResultsRequest, folder: Path) -> Results:
-    """The request's paths are relative to `folder`."""
-    sides = _read(request, folder)
+def describe_results(spec: ResultsSpec, folder: Path) -> Results:
+    """The tables that `spec` asks for, as plain data. Its paths are relative to `folder`."""
+    sides = _read(spec, folder)
     anchor, test = sides.values()
-    members = _class_members(request, sides.values())
-    _select(request, sides.values(), members)
-    overall = [_class_named(name, members, "--overall") for name in names.listed(request.overall)]
+    members = _class_members(spec, sides.values())
+    _select(spec, sides.values(), members)
+    overall = [_class_named(name, members, "--overall") for name in names.listed(spec.overall)]
     tables, gaps, notes = {}, anchor.strays + test.strays, []
     for configuration in CONFIGURATIONS:
-        comparison = Comparison(configuration, anchor, test, request.ms_ssim_scale == "db")
+        comparison = Comparison(configuration, anchor, test, spec.ms_ssim_scale == "db")
         in_anchor, in_test = comparison.curves(anchor), comparison.curves(test)
         # An anchor often covers more. A class that the test has begun must be finished.
         classes = {
@@ -95,18 +98,16 @@ def evaluate(request: ResultsRequest, folder: Path) -> Results:
             f"{_contents(test)}. Check the paths, the names and the options that select."
         )
     setups = (
-        _setup(
-            anchor, request.anchor, request.anchor_environment or anchor.environment or request.environment
-        ),
-        _setup(test, request.test, request.environment or test.environment),
+        _setup(anchor, spec.anchor, spec.anchor_environment or anchor.environment or spec.environment),
+        _setup(test, spec.test, spec.environment or test.environment),
     )
-    setups[1].gpu_time = request.gpu_time or setups[1].gpu_time
-    if request.parallel_coding is not None:
-        if test.parallel_coding and not request.parallel_coding:
+    setups[1].gpu_time = spec.gpu_time or setups[1].gpu_time
+    if spec.parallel_coding is not None:
+        if test.parallel_coding and not spec.parallel_coding:
             raise InputError(
-                f"{request.test} shows parallel coding, but it is stated as not used. Correct that."
+                f"{spec.test} shows parallel coding, but it is stated as not used. Correct that."
             )
-        setups[1].parallel_coding = request.parallel_coding
+        setups[1].parallel_coding = spec.parallel_coding
     return Results(
         complete=not gaps,
         gaps=gaps,
@@ -114,24 +115,24 @@ def evaluate(request: ResultsRequest, folder: Path) -> Results:
         anchor=setups[0],
         test=setups[1],
         departures=departures(tables, sides, *setups),
-        notes=[*_method(request, tables, sides), *dict.fromkeys(notes)],
+        notes=[*_method(spec, tables, sides), *dict.fromkeys(notes)],
     )
 
 
-def _read(request: ResultsRequest, folder: Path) -> dict[str, Side]:
-    stated = request.configuration
+def _read(spec: ResultsSpec, folder: Path) -> dict[str, Side]:
+    stated = spec.configuration
     configuration = None if stated is None else names.configuration_named(stated, f"'{stated}'")
-    patterns, columns = Patterns(request.pattern), Columns(request.columns)
+    patterns, columns = Patterns(spec.pattern), Columns(spec.columns)
     sides = {}
     for name, given, path in zip(
-        ("anchor", "test"), (request.anchor, request.test), request.paths(folder), strict=True
+        ("anchor", "test"), (spec.anchor, spec.test), spec.files(folder), strict=True
     ):
         if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for overlong names.
             raise InputError(
                 f"The {name} '{path if given else ''}' does not exist. Name a folder of logs, or a table."
             )
         if path.is_dir():
-            sides[name] = read_folder(path, patterns, configuration, request.clock)
+            sides[name] = read_folder(path, patterns, configuration, spec.clock)
         elif path.is_file() and is_log(path):
             raise InputError(f"{path} is one log. Name the folder that holds all of the {name}'s logs.")
         else:
@@ -148,7 +149,7 @@ def _read(request: ResultsRequest, folder: Path) -> dict[str, Side]:
     return sides
 
 
-def _class_members(request: ResultsRequest, sides: Iterable[Side]) -> dict[str, list[str]]:
+def _class_members(spec: ResultsSpec, sides: Iterable[Side]) -> dict[str, list[str]]:
     """Every class with its sequences, in the order of the table. Each sequence is in one."""
     class_of = {sequence: name for name, sequences in CLASSES.items() for sequence in sequences}
     found = {s.casefold(): s for side in sides for curves in side.curves.values() for s in curves}
@@ -156,7 +157,7 @@ def _class_members(request: ResultsRequest, sides: Iterable[Side]) -> dict[str, 
     for key, sequence in found.items():
         name = stated.get(key, OTHER)
         class_of.setdefault(sequence, name.upper() if name.upper() in CLASSES else name)
-    for name, sequences in request.classes.items():
+    for name, sequences in spec.classes.items():
         class_of.update(
             {
                 sequence: OTHER
@@ -181,18 +182,18 @@ def _class_named(given: str, members: Mapping[str, list[str]], option: str) -> s
     raise InputError(f"{option} names '{given}', which is no class. {suggestion(given, members)}")
 
 
-def _select(request: ResultsRequest, sides: Iterable[Side], members: Mapping[str, list[str]]) -> None:
-    chosen = set(names.choose_sequences(request.sequences, members))
+def _select(spec: ResultsSpec, sides: Iterable[Side], members: Mapping[str, list[str]]) -> None:
+    chosen = set(names.choose_sequences(spec.sequences, members))
     present = {point.qp for side in sides for point in side.points()}
-    if absent := [qp for qp in request.qps if qp not in present]:
+    if absent := [qp for qp in spec.qps if qp not in present]:
         raise InputError(f"Neither anchor nor test has QP {absent[0]}. Leave it out of --qps.")
     for side in sides:
         for curves in side.curves.values():
             for sequence in list(curves):
                 if chosen and sequence not in chosen:
                     del curves[sequence]
-                elif request.qps:
-                    curves[sequence] = [p for p in curves[sequence] if p.qp is None or p.qp in request.qps]
+                elif spec.qps:
+                    curves[sequence] = [p for p in curves[sequence] if p.qp is None or p.qp in spec.qps]
 
 
 def _contents(side: Side) -> str:
@@ -233,15 +234,15 @@ def _setup(side: Side, source: str, environment: str | None) -> Setup:
 
 
 def _method(
-    request: ResultsRequest, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Side]
+    spec: ResultsSpec, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Side]
 ) -> list[str]:
     measures = {measure for table in tables.values() for measure in table.measures}
     notes = ["BD-rate: PCHIP of log rate over quality, on the shared range. A negative figure is a saving."]
     if measures & set(MS_SSIM):
-        notes.append(f"MS-SSIM enters as {'−10·log10(1 − x)' if request.ms_ssim_scale == 'db' else 'it is'}.")
+        notes.append(f"MS-SSIM enters as {'−10·log10(1 − x)' if spec.ms_ssim_scale == 'db' else 'it is'}.")
     if measures & set(TIMES):
         clock = (
-            f"; logs give their {request.clock} time" if any(side.software for side in sides.values()) else ""
+            f"; logs give their {spec.clock} time" if any(side.software for side in sides.values()) else ""
         )
         notes.append(f"Times are ratios of geometric means, test to anchor{clock}.")
     units = [side.unit for side in sides.values()]

@@ -1,9 +1,14 @@
 """What `results` is asked for and what it answers, as plain data. Importing this costs next to nothing."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
+
+from nncomplexity.ctc.sequences import CONFIGURATIONS
+from nncomplexity.errors import InputError
+from nncomplexity.files import read_text
 
 SCHEMA = 1
 PLANES = ("y", "u", "v")
@@ -23,7 +28,7 @@ MEASURES = dict(
 """What a rate point can hold, and the title of the column that compares it."""
 
 
-class ResultsRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The options of `results`, and a proposal's `[results]` table."""
 
     anchor: str
@@ -42,8 +47,10 @@ class ResultsRequest(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_f
     anchor_environment: str | None = None
     parallel_coding: bool | None = None
 
-    def paths(self, folder: Path) -> tuple[Path, Path]:
-        return folder / Path(self.anchor).expanduser(), folder / Path(self.test).expanduser()
+    def files(self, folder: Path) -> list[Path]:
+        """The anchor and the test. Either slash will do, so that a proposal from Windows opens elsewhere."""
+        names = (os.path.expanduser(name.replace("\\", "/")) for name in (self.anchor, self.test))  # noqa: PTH111
+        return [folder / name for name in names]  # Path.expanduser would raise for a name like ~draft.csv.
 
 
 class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,6 +61,10 @@ class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
     """By the keys of MEASURES: PSNR in dB, MS-SSIM from 0 to 1, times in seconds."""
     sources: list[str]
 
+    def __post_init__(self) -> None:
+        if "y" not in self.values:
+            raise ValueError("A rate point has no Y-PSNR")
+
 
 class Figures(msgspec.Struct, kw_only=True):
     """One row of the table, in percent. None is unknown: never measured, or named in `withheld`."""
@@ -62,6 +73,12 @@ class Figures(msgspec.Struct, kw_only=True):
     bd_rate_ms_ssim: dict[str, float | None]
     time: dict[str, float | None]
     withheld: list[str]
+
+    def __post_init__(self) -> None:
+        if not (
+            self.bd_rate.keys() == self.bd_rate_ms_ssim.keys() == {*PLANES} and self.time.keys() == {*TIMES}
+        ):
+            raise ValueError("A row lacks a figure")
 
     def figure(self, measure: str) -> float | None:
         if measure in MS_SSIM:
@@ -91,6 +108,12 @@ class ConfigurationResult(msgspec.Struct, kw_only=True):
     overall: Mean | None
     overall_classes: list[str]
 
+    def __post_init__(self) -> None:
+        if not self.sequences or any(
+            {*mean.sequences} - self.sequences.keys() for mean in self.classes.values()
+        ):
+            raise ValueError("A sequence has no row")
+
 
 class Setup(msgspec.Struct, kw_only=True):
     """How the anchor or the test was run. None is not stated."""
@@ -113,9 +136,37 @@ class Results(msgspec.Struct, kw_only=True):
     departures: list[str]
     notes: list[str]
 
+    def __post_init__(self) -> None:
+        _refuse_newer(self.schema, "The results")
+        if self.configurations.keys() - CONFIGURATIONS.keys() or self.complete == bool(self.gaps):
+            raise ValueError("A configuration is unknown, or `complete` and `gaps` disagree")
+
     def to_dict(self) -> dict[str, Any]:
         data: dict[str, Any] = msgspec.to_builtins(self)
         return data
+
+
+class _Versioned(msgspec.Struct):
+    schema: int
+
+
+def load_results(path: str | os.PathLike[str]) -> Results:
+    """Read what `results -o FILE.json` wrote."""
+    text = read_text(Path(path))
+    try:
+        _refuse_newer(msgspec.json.decode(text, type=_Versioned).schema, f"The results in {path}")
+        return msgspec.json.decode(text, type=Results)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path} holds no saved results: {error}. Give --anchor and --test instead."
+        ) from error
+
+
+def _refuse_newer(schema: int, what: str) -> None:
+    if schema > SCHEMA:
+        raise InputError(
+            f"{what} have schema {schema}, and this release reads {SCHEMA}. Upgrade nncomplexity."
+        )
 
 
 def split_figures(figures: dict[str, float]) -> dict[str, Any]:

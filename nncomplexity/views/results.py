@@ -38,8 +38,13 @@ def results_document(results: Results, plots: bool = True, points: bool = False)
     return Document("Coding results", results_blocks(results, plots, points))
 
 
-def results_blocks(results: Results, plots: bool = True, points: bool = False) -> list[Block]:
-    """`plots` adds a rate-distortion plot for each sequence, and `points` the rate points as tables."""
+def results_blocks(
+    results: Results, plots: bool = True, points: bool = False, *, contribution: bool = False
+) -> list[Block]:
+    """`plots` adds a rate-distortion plot for each sequence, and `points` the rate points as tables.
+
+    In a `contribution`, what the test conditions require and nobody stated is marked as missing.
+    """
     blocks: list[Block] = []
     if results.gaps:
         blocks.append(
@@ -49,7 +54,7 @@ def results_blocks(results: Results, plots: bool = True, points: bool = False) -
         blocks.append(_table(configuration, table))
     if results.gaps:
         blocks.append(Bullets("Why figures are withheld", results.gaps))
-    blocks.append(_setups(results))
+    blocks.append(_setups(results, contribution))
     blocks.append(Bullets("Departures from the test conditions", results.departures or ["None found."]))
     blocks.append(Bullets("Method", results.notes))
     if points:
@@ -103,17 +108,21 @@ def _cells(row: Figures, measures: list[str]) -> Iterator[Cell]:
             yield Number(figure, 0 if measure in TIMES and figure >= 10 else 2, "%")
 
 
-def _setups(results: Results) -> Table:
+def _setups(results: Results, contribution: bool) -> Table:
     sides = results.anchor, results.test
     unstated = Missing("not stated")
-    answers: dict[bool | None, Cell] = {True: "yes", False: "no", None: unstated}
+    answers = {True: "yes", False: "no", None: None}
     rows: list[list[Cell]] = [
         ["Source", *(side.source for side in sides)],
         ["Software", *("; ".join(side.software) or unstated for side in sides)],
-        ["Timing environment", *(side.environment or unstated for side in sides)],
-        ["Parallel coding", *(answers[side.parallel_coding] for side in sides)],
-        ["GPU time", *(side.gpu_time or unstated for side in sides)],
     ]
+    for label, key, (anchor, test) in (
+        ("Timing environment", "environment", [side.environment for side in sides]),
+        ("Parallel coding", "parallel_coding", [answers[side.parallel_coding] for side in sides]),
+        ("GPU time", "gpu_time", [side.gpu_time for side in sides]),
+    ):
+        missing = Missing(f"set {key} in [results]", required=True) if contribution else unstated
+        rows.append([label, anchor or unstated, test or missing])
     return Table("How the runs were made", ["", "Anchor", "Test"], rows)
 
 

@@ -1,5 +1,7 @@
 import json
 import math
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -8,10 +10,10 @@ import msgspec
 import pytest
 
 from fixtures.results.build import BANNER, QPS, write
-from nncomplexity.ctc.results import evaluate
-from nncomplexity.ctc.schema import Results, ResultsRequest
+from nncomplexity.ctc.results import describe_results
+from nncomplexity.ctc.schema import Results, ResultsSpec, load_results
 from nncomplexity.ctc.sequences import CLASSES
-from nncomplexity.document import Figure
+from nncomplexity.document import Figure, Table
 from nncomplexity.errors import InputError
 from nncomplexity.views.results import results_blocks
 from nncomplexity.writers import FORMAT_OF_ENDING
@@ -192,7 +194,7 @@ def test_a_proposals_table_gives_data_that_can_be_stored():
     table = tomllib.loads(
         'anchor = "anchor"\ntest = "test"\ngpu_time = "3 ms a frame"\nparallel_coding = true'
     )
-    results = evaluate(msgspec.convert(table, ResultsRequest), SAMPLES)
+    results = describe_results(msgspec.convert(table, ResultsSpec), SAMPLES)
     assert (results.test.gpu_time, results.test.parallel_coding, results.anchor.source) == (
         "3 ms a frame",
         True,
@@ -202,3 +204,42 @@ def test_a_proposals_table_gives_data_that_can_be_stored():
     assert stored == results
     figures = [block for block in results_blocks(stored) if isinstance(block, Figure)]
     assert len(figures) == 2 and figures[0].draw("png").startswith(b"\x89PNG")
+
+
+def test_a_contribution_marks_what_nobody_stated():
+    results = describe_results(ResultsSpec(anchor="anchor", test=".\\test", parallel_coding=False), SAMPLES)
+    tables = [block for block in results_blocks(results, contribution=True) if isinstance(block, Table)]
+    marked = [row[0] for row in tables[-1].rows if getattr(row[2], "required", False)]
+    assert marked == ["Timing environment", "GPU time"]
+
+
+def test_the_schema_loads_no_heavy_library():
+    code = "import sys, nncomplexity.ctc.schema; sys.exit(bool({'numpy', 'numba'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_saved_results_are_laid_out_again(experiment, cli):
+    experiment.both()
+    cut(experiment.test / "RA/BQMall_QP37.log")
+    saved, sides = experiment.root / "saved.json", ("--anchor", experiment.anchor, "--test", experiment.test)
+    first = cli("results", *sides, "-o", saved, "--format", "text")
+    again = cli("results", saved)
+    assert (again.exit_code, again.stdout) == (3, first.stdout) and "withheld" in again.stdout
+    assert "no option can change" in cli("results", saved, "--qps", "22").stderr
+    assert "both --anchor and --test" in cli("results", *sides[:2]).stderr
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"schema": 1,\n  "complete": true', '"schema": 2', "schema 2.*Upgrade"),
+        ('"RA"', '"XY"', "no saved results"),
+        ('"enc_time"', '"time"', "no saved results"),
+        ('"BQSquare": {', '"Other": {', "no saved results"),
+        ("{", "", "no saved results"),
+    ],
+)
+def test_newer_or_damaged_saved_results_are_refused(cli, tmp_path, old, new, words):
+    write(tmp_path / "saved.json", cli(*SAMPLE_LOGS, "--format", "json").stdout.replace(old, new))
+    with pytest.raises(InputError, match=words):
+        load_results(tmp_path / "saved.json")

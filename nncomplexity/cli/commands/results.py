@@ -1,15 +1,20 @@
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.errors import InputError
 
+if TYPE_CHECKING:
+    from nncomplexity.ctc.schema import ResultsSpec
+
 
 @click.command("results")
-@click.option("--anchor", required=True, metavar="DIR|TABLE", help="The anchor's logs, or its rate points.")
-@click.option("--test", required=True, metavar="DIR|TABLE", help="The test's logs, or its rate points.")
+@click.argument("saved", required=False, type=click.Path(path_type=Path), metavar="[SAVED.json]")
+@click.option("--anchor", metavar="DIR|TABLE", help="The anchor's logs, or its rate points.")
+@click.option("--test", metavar="DIR|TABLE", help="The test's logs, or its rate points.")
 @click.option(
     "--configuration", metavar="AI|RA|LB|LP", help="What a table holds. Of several, use only this one."
 )
@@ -56,23 +61,47 @@ from nncomplexity.errors import InputError
 )
 @output_options
 def command(
-    qps: str,
-    classes: tuple[str, ...],
-    columns: tuple[str, ...],
+    saved: Path | None,
     points: bool,
     plots: bool,
     format: str | None,
     outputs: tuple[Path, ...],
     **options: Any,
 ) -> None:
-    """BD-rates and run times from VTM logs or tables of rate points."""
+    """BD-rates and run times from VTM logs or tables of rate points.
+
+    Give --anchor and --test, or lay out results again that were saved as JSON.
+    """
     from nncomplexity.ctc.logs import is_log
-    from nncomplexity.ctc.names import listed
-    from nncomplexity.ctc.results import compare_results
+    from nncomplexity.ctc.results import describe_results
+    from nncomplexity.ctc.schema import load_results
     from nncomplexity.views.results import results_document
 
+    context = click.get_current_context()
+    given = {name for name in options if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    if saved and given:
+        raise InputError(
+            f"'{saved}' is taken as saved results, which no option can change. Leave out either, "
+            "and put quotation marks around a value with spaces."
+        )
+    if not saved and not {"anchor", "test"} <= given:
+        raise InputError("Give both --anchor and --test, each a folder of logs or a table of rate points.")
     logs = [path for path in outputs if path.is_file() and is_log(path)]
-    output = Output(format, outputs, [Path(options["anchor"]), Path(options["test"]), *logs])
+    if saved:
+        output = Output(format, outputs, [saved, *logs])
+        results = load_results(saved)
+    else:
+        spec = _spec(**options)
+        output = Output(format, outputs, [*spec.files(Path()), *logs])
+        results = describe_results(spec, Path())
+    output.write(results, lambda _: results_document(results, plots, points))
+    finish(results.gaps)
+
+
+def _spec(qps: str, classes: tuple[str, ...], columns: tuple[str, ...], **options: Any) -> "ResultsSpec":
+    from nncomplexity.ctc.names import listed
+    from nncomplexity.ctc.results import spec_of
+
     try:
         chosen_qps = [int(qp) for qp in listed(qps.replace(" ", ","))]
     except ValueError:
@@ -80,6 +109,4 @@ def command(
     members = {name.strip(): listed(text) for name, _, text in (given.partition("=") for given in classes)}
     if not all(members) or not all(members.values()):
         raise InputError("--class needs a name and its sequences. Write it like --class UVG=Beauty,Jockey.")
-    results = compare_results(**options, qps=chosen_qps, classes=members, columns=",".join(columns))
-    output.write(results, lambda _: results_document(results, plots, points))
-    finish(results.gaps)
+    return spec_of({**options, "qps": chosen_qps, "classes": members, "columns": ",".join(columns)})
