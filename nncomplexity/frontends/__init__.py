@@ -1,0 +1,1 @@
+"""Front ends lower a model to the neutral graph, and hold no cost arithmetic."""

@@ -1,0 +1,73 @@
+"""Users' rules for operators of their own."""
+
+import operator
+import runpy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nncomplexity.errors import InputError
+from nncomplexity.graph import Shape
+from nncomplexity.graph.operations import Declared
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """What a rule returns: the MACs of one call by kind, and the shape of each output.
+
+    PyTorch works out the shapes itself. An ONNX rule must give them.
+    """
+
+    outputs: Sequence[Sequence[int]] | None = None
+    convolution: int = 0
+    matrix: int = 0
+    multiply: int = 0
+    interpolation: int = 0
+
+
+UserRule = Callable[[Sequence[Shape | None], Mapping[str, Any]], Cost]
+_RULES: dict[str, UserRule] = {}
+
+
+def register_rule(name: str) -> Callable[[UserRule], UserRule]:
+    """Decorates `rule(input_shapes, attributes) -> Cost` for the operator `domain::name`."""
+
+    def register(rule: UserRule) -> UserRule:
+        _RULES[name] = rule
+        return rule
+
+    return register
+
+
+def custom_rule(name: str) -> UserRule | None:
+    return _RULES.get(name)
+
+
+def apply_rule(
+    rule: UserRule, input_shapes: Sequence[Shape | None], attributes: Mapping[str, Any]
+) -> tuple[Declared, list[Shape] | None]:
+    try:
+        cost = rule(input_shapes, attributes)
+        if not isinstance(cost, Cost):
+            raise TypeError(f"it returned {type(cost).__name__}, not nncomplexity.Cost")
+        macs = _counts([cost.convolution, cost.matrix, cost.multiply, cost.interpolation])
+        return Declared(*macs), None if cost.outputs is None else [_counts(shape) for shape in cost.outputs]
+    except Exception as error:
+        name = getattr(rule, "__name__", rule)
+        raise InputError(f"The rule '{name}' failed: {type(error).__name__}: {error}. Correct it.") from error
+
+
+def _counts(values: Sequence[int]) -> Shape:
+    counts = tuple(map(operator.index, values))
+    if min(counts, default=0) < 0:
+        raise ValueError(f"it gave a negative number among {counts}")
+    return counts
+
+
+def load_rules(path: Path) -> None:
+    """Run a Python file that calls `register_rule`."""
+    try:
+        runpy.run_path(str(path))
+    except Exception as error:
+        raise InputError(f"--rules {path} failed: {type(error).__name__}: {error}.") from error

@@ -1,0 +1,132 @@
+"""The options for one model. The command line, `profile()` and proposal files share these names."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nncomplexity.errors import InputError, suggestion
+from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.sizes import LARGEST_SIDE, parse_size
+
+Count = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
+Chroma = Literal["400", "420", "422", "444"]
+Convention = Literal["nnvc", "core", "fvcore"]
+Table = TypeVar("Table", bound=Struct)
+
+EXAMPLES = {
+    "input": '"3840x2160"',
+    "shape": '["x=1x16xH/4xW/4"]',
+    "block": '"128x128"',
+    "extension": "8",
+    "pack": "2",
+    "chroma": '"420" (or 400, 422, 444)',
+    "pad_to": "64",
+    "batch": "4",
+    "frames": "2",
+    "per": '"input" (or "output")',
+    "convention": '"nnvc" (or "core", "fvcore")',
+    "sparse": "true",
+    "precision": '"16 (I)"',
+    "scope": '"decoder"',
+    "weights": '"model.safetensors"',
+    "method": '"decode"',
+    "arguments": "{ channels = 64 }",
+    "path": '"luma.onnx"',
+    "planes": '"luma" (or "chroma", "all")',
+}
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What a proposal file may set, for all its models or for one."""
+
+    input: str | None = None
+    shape: tuple[str, ...] = ()
+    block: str | None = None
+    extension: Annotated[int, Meta(ge=0, le=LARGEST_SIDE)] = 0
+    pack: Count | None = None
+    chroma: Chroma | None = None
+    pad_to: Count | None = None
+    batch: Count | None = None
+    frames: Count | None = None
+    per: Literal["input", "output"] | None = None
+    convention: Convention = "nnvc"
+    sparse: bool = False
+    precision: str | None = None
+    scope: str | None = None
+    weights: str | None = None
+    method: str | None = None
+    arguments: dict[str, Any] = {}
+    """Keywords for the constructor of a PyTorch model."""
+
+
+class Options(Settings, frozen=True, kw_only=True):
+    trust: bool = False
+    """Whether files that can hold code may be loaded. No file can grant this."""
+
+
+def make_options(values: Mapping[str, Any]) -> Options:
+    """Checked options, from values as people type them. None means that an option was not given."""
+    options = convert(tidy(values), Options, "")
+    for name, size in (("--input", options.input), ("--block", options.block)):
+        if size is not None:
+            parse_size(size, name)
+    if options.precision is not None:
+        parse_precision(options.precision, "--precision")
+    return options
+
+
+def tidy(values: Mapping[str, Any]) -> dict[str, Any]:
+    """One spelling for each value: `420`, `"4:2:0"` and `"YUV420"` all become `"420"`."""
+    tidied = {}
+    for name, value in values.items():
+        if name in ("input", "block") and isinstance(value, tuple | list):
+            value = "x".join(map(str, value))
+        elif name == "shape":
+            value = _shape_texts(value)
+        elif name == "chroma" and isinstance(value, str | int):
+            value = re.sub(r"yuv|[:\s]", "", str(value).lower()).replace("rgb", "444")
+        elif name in ("per", "convention", "planes") and isinstance(value, str):
+            value = value.strip().lower()
+        elif isinstance(value, os.PathLike):
+            value = os.fspath(value)
+        if value is not None:
+            tidied[name] = value
+    return tidied
+
+
+def _shape_texts(value: Any) -> Any:
+    def text(dims: Any) -> Any:
+        return "x".join(map(str, dims)) if isinstance(dims, tuple | list) else dims
+
+    if isinstance(value, Mapping):
+        return [f"{name}={text(dims)}" for name, dims in value.items()]
+    if isinstance(value, str) or (isinstance(value, tuple | list) and value and isinstance(value[0], int)):
+        return [text(value)]
+    return [text(dims) for dims in value] if isinstance(value, tuple | list) else value
+
+
+def convert(values: Any, table: type[Table], where: str) -> Table:
+    """`values` as a Struct, or an error that names the key and shows a valid value. `where` leads it."""
+    for name in values if isinstance(values, Mapping) else ():
+        if name not in table.__struct_encode_fields__:
+            hint = suggestion(name, table.__struct_encode_fields__)
+            raise InputError(f"{where}'{name}' is not a known {'key' if where else 'option'}. {hint}")
+    try:
+        return msgspec.convert(values, table, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$.")
+        name = re.split(r"[`.\[]", path)[0]
+        if name not in EXAMPLES:
+            raise InputError(f"{where}{name}{': ' if name else ''}{problem}.") from None
+        raise InputError(
+            f"{where}{name} = {values[name]!r} is not valid ({problem}). Example: {name} = {EXAMPLES[name]}"
+        ) from None
+
+
+def shape_names(options: Settings) -> list[str]:
+    """The inputs that `--shape` names."""
+    return [text.rpartition("=")[0].strip() for text in options.shape if "=" in text]
