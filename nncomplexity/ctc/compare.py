@@ -16,7 +16,7 @@ from nncomplexity.ctc.schema import (
     SequenceResult,
     split_figures,
 )
-from nncomplexity.ctc.sequences import CLIPS, INTRA_SUBSAMPLING
+from nncomplexity.ctc.sequences import CLIPS, INTRA_SUBSAMPLING, QPS
 from nncomplexity.errors import listing
 
 FEWEST_POINTS = 4
@@ -182,6 +182,8 @@ def _missing_points(anchor: list[Point], test: list[Point], usual: list[_UsualPo
         holes += [f"the {name}'s {_qp_prefix(point)}{point.fault}" for point in curve if point.fault]
         qps = qps_of(curve)
         lacking = {qp for wider in (*own.qp_sets, qps_of(other)) if qps and qps < wider for qp in wider - qps}
+        if qps and qps | qps_of(other) <= set(QPS):  # Each side may have lost another point.
+            lacking |= qps_of(other) - qps
         if not curve:
             holes.append(f"the {name} has no point of it")
         elif lacking:
@@ -199,6 +201,7 @@ def _unlike_material(anchor: list[Point], test: list[Point]) -> list[str]:
     holes = []
     facts: dict[str, Callable[[Point], float | None]] = {
         "frame counts": lambda point: point.frames,
+        "luma sample counts": lambda point: point.size.area if point.size else None,
         "first frames": lambda point: point.start,
         "frame rates": _logged_frame_rate,
     }

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from nncomplexity.ctc.identify import Patterns, identify
 from nncomplexity.ctc.logs import Log, is_log, read_logs
@@ -11,12 +12,16 @@ from nncomplexity.ctc.segments import Numbered, joined_point
 from nncomplexity.errors import InputError, listing
 from nncomplexity.progress import track
 
+Runs = dict[tuple[str, str, float], list[Numbered]]
+"""The logs of each configuration, sequence and QP."""
+
 
 def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock: str) -> Side:
     side = Side(KBPS)
-    runs: dict[tuple[str, str, float], list[Numbered]] = {}
+    runs: Runs = {}
     guessed = []
-    for log in _logs(root):
+    every, others = _logs(root)
+    for log in every:
         try:
             found = identify(log, root, patterns, configuration)
         except InputError:
@@ -32,6 +37,7 @@ def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock
             f"{root} holds no usable VTM encoder log. {' '.join(side.strays[:1])}".strip()
             + " Name a folder with the encoder's standard output as ASCII or UTF-8 text, or a CSV table."
         )
+    runs |= _silent_runs(others, runs, root, patterns, configuration)
     logs = []
     for (chosen, sequence, qp), run in runs.items():
         if configuration in (None, chosen):
@@ -51,11 +57,33 @@ def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock
     return side
 
 
-def _logs(root: Path) -> Iterator[Log]:
+def _logs(root: Path) -> tuple[list[Log], list[str]]:
+    """The runs below `root`, and the names of the other files."""
+    logs, others = [], []
     for path in track(list(_files(root)), f"Reading {root.name}", "file"):
+        # JSON cannot hold a name that is not UTF-8.
+        name = path.relative_to(root).as_posix().encode(errors="replace").decode()
         if is_log(path):
-            # JSON cannot hold a name that is not UTF-8.
-            yield from read_logs(path, path.relative_to(root).as_posix().encode(errors="replace").decode())
+            logs += read_logs(path, name)
+        else:
+            others.append(name)
+    return logs, others
+
+
+def _silent_runs(others: list[str], runs: Runs, root: Path, patterns: Patterns, stated: str | None) -> Runs:
+    """Files that are named like logs, of points that have none. A killed job often leaves an empty file."""
+    endings = {PurePosixPath(log.name).suffix for run in runs.values() for _, log in run}
+    configurations = {configuration for configuration, _, _ in runs}
+    usual = stated or (next(iter(configurations)) if len(configurations) == 1 else None)
+    silent: Runs = {}
+    for name in others:
+        if PurePosixPath(name).suffix in endings:
+            log = Log(name, fault="is unfinished: it holds no VTM output as ASCII or UTF-8 text")
+            with suppress(InputError):  # Then it is not named like a log.
+                found = identify(log, root, patterns, usual)
+                if (key := (found.configuration, found.sequence, found.qp)) not in runs:
+                    silent[key] = [(found.segment, log)]
+    return silent
 
 
 def _files(root: Path) -> Iterator[Path]:

@@ -13,6 +13,7 @@ import msgspec
 from nncomplexity.ctc.schema import PLANES, SCHEMA
 from nncomplexity.ctc.yuv import YuvFile, open_pair
 from nncomplexity.errors import InputError, listing, require_extra
+from nncomplexity.machine import usable_cores
 from nncomplexity.progress import track
 from nncomplexity.sizes import Size, parse_size
 
@@ -84,7 +85,9 @@ def measure_quality(
         paths, picture, None if chroma is None else str(chroma), (original_bit_depth, bit_depth)
     )
     numbers = _frame_numbers(files, skip, skip_decoded, subsample, frames)
-    scored = track(_score(files, numbers, threads or _cores()), "Comparing", "frame", len(numbers[0]))
+    scored = track(
+        _score(files, numbers, threads or usable_cores() or 1), "Comparing", "frame", len(numbers[0])
+    )
     per_frame = list(scored)
     planes = PLANES[: len(files[0].planes)]
     ms_ssim, gaps = dict.fromkeys(planes), []
@@ -136,11 +139,6 @@ def _frame_numbers(
     if frames is not None and frames > shared:
         raise InputError(f"--frames asks for {frames:,}, but {counts}. Ask for fewer.")
     return original[:frames], decoded[:frames]
-
-
-def _cores() -> int:
-    """The cores that this process may use, which on a cluster are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _score(

@@ -33,7 +33,8 @@ def joined_point(qp: float, run: Sequence[Numbered], configuration: str, clock: 
         frames = sum(log.frames for log in encoders) - len(repeating)
         first = encoders[0]
         point.frames, point.fps = frames, _fps(first)
-        point.size, point.start, point.bit_depth = first.size, first.start, first.bit_depth
+        point.start, point.bit_depth = first.start, first.bit_depth
+        point.size = None if first.upscaled else first.size  # The log's size may be the reduced one.
         point.structures = [log.structure for log in encoders if log.structure]
         point.rate, point.values = _join(encoders, repeating, frames)
         point.values["enc_time"] = sum(log.seconds[clock] for log in encoders)

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from nncomplexity.ctc import names
 from nncomplexity.ctc.sequences import CLIPS, CODING_BIT_DEPTH, Clip
 from nncomplexity.errors import InputError
-from nncomplexity.sizes import Size
+from nncomplexity.sizes import NAMED_SIZES, Size
 
 CHROMA_DIVISORS = {"400": None, "420": (2, 2), "422": (2, 1), "444": (1, 1)}
 DEPTH = re.compile(
     r"(?:(?<![0-9])(8|9|1[0-6])[-_]?b(?:its?|pp)?(?![a-z])|(?:4[024][024]p|gray)(9|1[0-6])(?![0-9]))"
 )
 CHROMA = re.compile(r"(?<![0-9x×])(4[024][024])(?![0-9a-oq-z×])")
+LINES = re.compile(r"(?<![0-9x×])(?:720|1080|1440|2160|4320)p")
 SAMPLED_BYTES = 1 << 16
 Fact = TypeVar("Fact")
 
@@ -82,11 +83,8 @@ def open_pair(
     """The original and the decoded file. What is None comes from the names, and the samples must agree."""
     words = [_sampled_words(path) for path in paths]
     clip = _clip(paths[0])
-    size = (
-        size
-        or _agreed([names.size_in(path.name) for path in paths], "size", "--size")
-        or (clip and clip.size)
-    )
+    # A sequence's name is no size: a scaled copy keeps the name, and its bytes still divide into frames.
+    size = size or _agreed([_size_in(path.name) for path in paths], "size", "--size")
     if not size:
         raise InputError("Neither file's name holds the picture size. Give it like --size 1920x1080.")
     chroma = (
@@ -155,6 +153,11 @@ def _looks_like_ten_bits(words: NDArray[np.uint16]) -> bool:
 def _clip(path: Path) -> Clip | None:
     found = names.sequences_in(path.name)
     return CLIPS[names.sequence_named(path.name, str(path))] if len(found) == 1 else None
+
+
+def _size_in(name: str) -> Size | None:
+    lines = set(LINES.findall(name.lower()))
+    return names.size_in(name) or (NAMED_SIZES[lines.pop()] if len(lines) == 1 else None)
 
 
 def _depth_in(name: str) -> int | None:

@@ -187,3 +187,13 @@ def test_frames_are_streamed(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 3
+
+
+def test_a_name_gives_a_size_only_if_it_states_one(tmp_path):
+    paths = [tmp_path / name for name in ("RaceHorses.yuv", "park_720p50_8bit.yuv")]
+    for path in paths:
+        path.write_bytes(bytes([100]) * (1280 * 720 * 3 // 2))
+    with pytest.raises(InputError, match="holds the picture size"):
+        measure_quality(paths[0], paths[0])
+    quality = measure_quality(*paths)
+    assert (quality.width, quality.height, quality.frames) == (1280, 720, 1)

@@ -72,6 +72,10 @@ HOLES = {
     "anchor has no point of it": lambda e: [p.unlink() for p in e.anchor.glob("RA/BQMall*")],
     "unequal frame counts: 9 in the": lambda e: e.run("test", qps=[27], frames=17, decoding=1),
     "unequal frame counts: 9 in RA": lambda e: e.run("test", qps=[27], frames=17),
+    "unequal luma sample counts": lambda e: [
+        e.run(side, log={"header": f"Real     Format    : {size} 60Hz"})
+        for side, size in (("anchor", "832x480"), ("test", "416x240"))
+    ],
     "unequal frame rates": lambda e: e.run("test", log={"fps": 30}),
     "do not overlap": lambda e: e.run("test", shift=20),
     "does not rise": lambda e: e.run("test", qps=[27], shift=-4),
@@ -108,6 +112,35 @@ def test_a_run_that_failed_before_it_said_anything_is_named(experiment):
     experiment.both()
     write(experiment.test / "job17.out", BANNER.format("En"))
     assert "job17.out is unfinished" in experiment.results().gaps[0]
+
+
+@pytest.mark.parametrize("name", ["RA/{sequence}_QP{qp}.log", "{sequence}_{qp}.log"])
+@pytest.mark.parametrize("text", ["", "Segmentation fault\n"])
+def test_a_class_whose_jobs_all_died_silently_is_a_hole(experiment, name, text):
+    experiment.both(name=name)
+    experiment.run("anchor", "Cactus", name=name)
+    write(experiment.test / "BQMall_QP22_stderr.log", "")
+    assert experiment.results().complete
+    for qp in (22, 27, 32, 37, 42):
+        write(experiment.test / name.format(sequence="Cactus", qp=qp), text)
+    results = experiment.results()
+    assert len(results.gaps) == 5 and "22.log is unfinished" in results.gaps[0]
+    assert results.configurations["RA"].overall.bd_rate["y"] is None
+
+
+def test_each_side_lost_another_point(experiment):
+    experiment.run("anchor", qps=[22, 27, 32, 37])
+    experiment.run("test", qps=[22, 27, 32, 42])
+    assert experiment.results().gaps == [
+        "RA BQMall: the anchor has no point at QP 42.",
+        "RA BQMall: the test has no point at QP 37.",
+    ]
+
+
+def test_a_test_may_use_qps_of_its_own(experiment):
+    experiment.run("anchor")
+    experiment.run("test", qps=[20, 26, 32, 38, 44])
+    assert experiment.results().complete
 
 
 def test_an_anchor_may_cover_more(experiment):
