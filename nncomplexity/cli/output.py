@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import click
-import msgspec
 
 from nncomplexity import writers
 from nncomplexity.document import Document
 from nncomplexity.errors import Exit, InputError
-from nncomplexity.files import refuse_overwriting, write_atomically
+from nncomplexity.files import refuse_overwriting
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -47,19 +46,22 @@ class Output:
 
     def write(self, data: object, document_for: Callable[[str], Document]) -> None:
         """Write `data` as JSON, and `document_for(format)` in every other format."""
+        with writers.Drawings() as drawings:
+            # Pictures come last, so that one that cannot be drawn costs no table.
+            pictures = [path for path, format in self.files.items() if format in writers.IMAGE_FORMATS]
+            for path in self.files:
+                if path not in pictures:
+                    _announce(writers.save(path, data, document_for, drawings))
+            if self.printed:
+                content = writers.content(self.printed, data, document_for, drawings)
+                click.echo(content.decode() if self.printed == "text" else content, nl=False)
+            for path in pictures:
+                _announce(writers.save(path, data, document_for, drawings))
 
-        def content(format: str) -> bytes:
-            if format == "json":
-                return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"
-            return writers.render(document_for(format), format)
 
-        for path, format in self.files.items():
-            write_atomically(path, content(format))
-            click.echo(f"Wrote {path}", err=True)
-        if self.printed == "text":
-            click.echo(content("text").decode(), nl=False)
-        elif self.printed:
-            click.echo(content(self.printed), nl=False)
+def _announce(written: Sequence[Path]) -> None:
+    path, *figures = written
+    click.echo(f"Wrote {path}" + (f", with figures in {figures[0].parent}" if figures else ""), err=True)
 
 
 def finish(gaps: Iterable[str]) -> NoReturn:

@@ -1,14 +1,43 @@
 """Writers lay a Document out in one format. They know nothing about networks."""
 
+import codecs
 import importlib
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
-from nncomplexity.document import Document
-from nncomplexity.errors import InputError, listing
+import msgspec
 
-FORMAT_OF_ENDING = {".txt": "text", ".md": "markdown", ".json": "json"}
-FORMATS = ("text", "json", "markdown")
-BINARY_FORMATS: tuple[str, ...] = ()
+from nncomplexity.document import Document, ImageFormat
+from nncomplexity.errors import InputError, listing
+from nncomplexity.files import write_atomically
+from nncomplexity.writers import html
+from nncomplexity.writers.drawings import Drawings
+
+__all__ = [
+    "BINARY_FORMATS",
+    "FORMATS",
+    "IMAGE_FORMATS",
+    "Drawings",
+    "content",
+    "format_of",
+    "html",
+    "render",
+    "save",
+]
+
+FORMATS = ("text", "json", "markdown", "latex", "csv", "html", "docx", "xlsx")
+BINARY_FORMATS = ("docx", "xlsx")
+IMAGE_FORMATS: tuple[ImageFormat, ...] = ("svg", "png", "pdf", "dot")
+FORMAT_OF_ENDING = {
+    ".txt": "text",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".htm": "html",
+    **{f".{format}": format for format in ("json", "csv", "html", *BINARY_FORMATS, *IMAGE_FORMATS)},
+}
+EMBEDS: dict[str, tuple[ImageFormat, ...]] = {"docx": ("png",), "xlsx": ("png",), "html": html.PICTURES}
 
 
 def format_of(path: Path) -> str:
@@ -19,7 +48,48 @@ def format_of(path: Path) -> str:
         raise InputError(f"The ending of {path} names no format. Use one of {endings}.") from None
 
 
-def render(document: Document, format: str) -> bytes:
-    """The document as the bytes of a file. JSON is the result's own data, and has no writer."""
-    content: bytes = importlib.import_module(f"{__name__}.{format}").write(document)
-    return content
+def save(
+    path: str | os.PathLike[str],
+    data: object,
+    document_for: Callable[[str], Document],
+    drawings: Drawings | None = None,
+) -> list[Path]:
+    """Write `data` as JSON, or `document_for(format)` in any other format that the ending names.
+
+    Calls that share `drawings` draw each figure once. Returns the files written: `path`, and then the
+    figures of a LaTeX file.
+    """
+    path = Path(path)
+    format = format_of(path)
+    beside: dict[str, bytes] = {}
+    with nullcontext(drawings) if drawings else Drawings() as shared:
+        if format == "latex":
+            from nncomplexity.writers import latex
+
+            document = shared.embed(document_for(format), ("pdf", "png"))
+            body, beside = latex.write_with_figures(document, path.stem)
+        else:
+            body = content(format, data, document_for, shared)
+        for name, picture in beside.items():
+            write_atomically(path.parent / name, picture)
+        # Excel reads a CSV file as UTF-8 only after this mark.
+        write_atomically(path, codecs.BOM_UTF8 + body if format == "csv" else body)
+    return [path, *(path.parent / name for name in beside)]
+
+
+def content(format: str, data: object, document_for: Callable[[str], Document], drawings: Drawings) -> bytes:
+    """`data` as JSON, or `document_for(format)` in any other format."""
+    if format == "json":
+        return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"
+    return render(document_for(format), format, drawings)
+
+
+def render(document: Document, format: str, drawings: Drawings | None = None) -> bytes:
+    """The document as the bytes of one file. JSON is the result's own data, and has no writer."""
+    with nullcontext(drawings) if drawings else Drawings() as shared:
+        if format in IMAGE_FORMATS:
+            return shared.first(document, format)
+        if format in EMBEDS:
+            document = shared.embed(document, EMBEDS[format])
+        body: bytes = importlib.import_module(f"{__name__}.{format}").write(document)
+        return body

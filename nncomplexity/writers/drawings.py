@@ -1,0 +1,84 @@
+"""Draws the figures of a run once, however many files show them."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Self
+
+from nncomplexity.document import Block, Document, Figure, ImageFormat, Paragraph
+from nncomplexity.errors import InputError, MissingExtraError, listing
+from nncomplexity.progress import track
+
+Name = tuple[str, int, int]
+"""A figure's title, its place among the figures of that title, and their number."""
+
+
+class Drawings:
+    """Figures are known by title, because a view makes new Figure objects for each format.
+
+    Leaving the `with` block says once how to get the figures that could not be drawn.
+    """
+
+    def __init__(self) -> None:
+        self._drawn: dict[tuple[Name, ImageFormat], bytes] = {}
+        self._remedy = ""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._remedy and not isinstance(error, MissingExtraError):  # That error says the same.
+            print(f"Figures are left out. {self._remedy}", file=sys.stderr)
+
+    def first(self, document: Document, format: ImageFormat) -> bytes:
+        """The first figure that has this format."""
+        figures = _named_figures(document)
+        for name, figure in figures:
+            if format in figure.formats:
+                return self._draw(name, figure, format)
+        others = dict.fromkeys(f".{other}" for _, figure in figures for other in figure.formats)
+        remedy = f"Use {listing(others)}." if others else "Choose a format for tables, such as .docx."
+        raise InputError(f"This result has no figure to write as .{format}. {remedy}")
+
+    def embed(self, document: Document, wanted: Sequence[ImageFormat]) -> Document:
+        """The document with each figure ready in one format, or a visible mark where it is missing."""
+        figures = _named_figures(document)
+        ready = iter([self._ready(*named, wanted) for named in track(figures, "Drawing", "figure")])
+        parts = [next(ready) if isinstance(block, Figure) else block for block in document.blocks]
+        blocks: list[Block] = []
+        for reason, run in groupby(parts, lambda part: part[1] if isinstance(part, tuple) else ""):
+            neighbours = list(run)
+            blocks += [part for part in neighbours if not isinstance(part, tuple)]
+            if reason:
+                titles = listing((f'"{part[0]}"' for part in neighbours if isinstance(part, tuple)), most=3)
+                blocks.append(Paragraph(f"[MISSING: figure {titles}. {reason}]", warning=True))
+        return Document(document.title, blocks)
+
+    def _ready(self, name: Name, figure: Figure, wanted: Sequence[ImageFormat]) -> Figure | tuple[str, str]:
+        """The drawn figure, or its title and why there is none."""
+        format = next((format for format in wanted if format in figure.formats), None)
+        if format is None:
+            return figure.title, f"It can only be written as {listing(figure.formats)}."
+        try:
+            content = self._draw(name, figure, format)
+        except MissingExtraError as error:
+            self._remedy = self._remedy or str(error)
+            return figure.title, str(error)
+        return Figure(figure.title, lambda _: content, (format,))
+
+    def _draw(self, name: Name, figure: Figure, format: ImageFormat) -> bytes:
+        if (name, format) not in self._drawn:
+            self._drawn[name, format] = figure.draw(format)
+        return self._drawn[name, format]
+
+
+def _named_figures(document: Document) -> list[tuple[Name, Figure]]:
+    figures = [block for block in document.blocks if isinstance(block, Figure)]
+    total = Counter(figure.title for figure in figures)
+    seen: Counter[str] = Counter()
+    named = []
+    for figure in figures:
+        seen[figure.title] += 1
+        named.append(((figure.title, seen[figure.title], total[figure.title]), figure))
+    return named

@@ -1,0 +1,94 @@
+
+"use strict";
+const names = new Intl.Collator("en", { numeric: true });
+
+function button(label, action) {
+  const element = Object.assign(document.createElement("button"), { type: "button", textContent: label });
+  element.addEventListener("click", action);
+  return element;
+}
+
+// Numbers come first, then text, then cells without a value, whichever way the column is sorted.
+function sortKey(cell) {
+  const value = Number(cell.dataset.value?.replace("inf", "Infinity"));
+  if (!Number.isNaN(value)) return { rank: 0, value };
+  const text = cell.textContent;
+  return { rank: text && !cell.matches(".missing, .absent") ? 1 : 2, text };
+}
+
+function sorted(rows, column, sign) {
+  const moving = rows.filter(row => !row.matches(".strong")).map(row => ({ row, ...sortKey(row.cells[column]) }));
+  moving.sort((a, b) => a.rank - b.rank || sign * (a.rank ? names.compare(a.text, b.text) : a.value - b.value));
+  let next = 0;
+  return rows.map(row => (row.matches(".strong") ? row : moving[next++].row)); // Totals keep their place.
+}
+
+function makeSortable(table) {
+  const body = table.tBodies[0], rows = [...body.rows], heads = [...table.querySelectorAll("thead th")];
+  heads.forEach((head, column) => {
+    const cycle = head.matches(".number") ? ["descending", "ascending"] : ["ascending", "descending"];
+    head.replaceChildren(button(head.textContent, () => {
+      const order = cycle[cycle.indexOf(head.getAttribute("aria-sort")) + 1];
+      heads.forEach(other => other.removeAttribute("aria-sort"));
+      if (order) head.setAttribute("aria-sort", order);
+      body.replaceChildren(); // Taking rows out one by one is slow.
+      for (const row of order ? sorted(rows, column, order === "ascending" ? 1 : -1) : rows) body.append(row);
+    }));
+  });
+}
+
+function markup(element) {
+  const entities = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "\n": "<br>" };
+  return element.textContent.replace(/[&<>\n]/g, character => entities[character]);
+}
+
+// Word reads inline styles only, and must get black on white from a dark page too.
+function forWord(section) {
+  const font = size => `font-family:'Times New Roman',serif;font-size:${size}pt;color:#000;`;
+  const cell = each => {
+    let style = `${font(10)}border:.5pt solid #000;padding:1.5pt 4pt;vertical-align:top;`;
+    style += `text-align:${each.matches(".number") ? "right" : "left"};`;
+    if (each.matches("th, .strong td")) style += "font-weight:bold;";
+    if (each.matches("thead th")) style += "background:#e7e6e6;";
+    if (each.matches(".missing")) style += "background:#ffff00;";
+    if (each.matches(".absent")) style += "font-style:italic;";
+    return `<td rowspan="${each.rowSpan}" style="${style}">${markup(each)}</td>`;
+  };
+  const rows = part => [...section.querySelectorAll(`${part} tr`)]
+    .map(row => `<tr>${[...row.cells].map(cell).join("")}</tr>`).join("");
+  const lines = (selector, style) => [...section.querySelectorAll(selector)]
+    .map(line => `<p style="${style}">${markup(line)}</p>`).join("");
+  return `<meta charset="utf-8">${lines("h3", `${font(10)}font-weight:bold`)}`
+    + `<table border="1" cellspacing="0" style="border-collapse:collapse">`
+    + `<thead>${rows("thead")}</thead><tbody>${rows("tbody")}</tbody></table>${lines(".note", font(9))}`;
+}
+
+function tabSeparated(table) {
+  const field = cell => {
+    const text = cell.textContent.replace(/\s+/g, " ");
+    return !cell.matches(".value") && /^ ?[=+\-@"]/.test(text) ? `'${text}` : text;
+  };
+  const width = table.rows[0]?.cells.length;
+  return [...table.rows].map(row => "\t".repeat(width - row.cells.length) + [...row.cells].map(field).join("\t")).join("\n");
+}
+
+// The copy event works in a page opened from a file, where navigator.clipboard may be absent or ask first.
+function copy(section, control) {
+  const fill = event => {
+    event.clipboardData.setData("text/html", forWord(section));
+    event.clipboardData.setData("text/plain", tabSeparated(section.querySelector("table")));
+    event.preventDefault();
+  };
+  document.addEventListener("copy", fill);
+  control.textContent = document.execCommand("copy") ? "Copied" : "Copying is blocked";
+  document.removeEventListener("copy", fill);
+  setTimeout(() => (control.textContent = "Copy for Word"), 2000);
+}
+
+document.querySelectorAll("table.sortable").forEach(makeSortable);
+for (const section of document.querySelectorAll("section.table")) {
+  const control = button("Copy for Word", () => copy(section, control));
+  control.className = "copy";
+  section.querySelector("header").append(control);
+}
+for (const image of document.images) image.addEventListener("click", () => image.classList.toggle("zoomed"));
