@@ -20,6 +20,8 @@ MOST_CURVES = 6
 POSITION = re.compile(r"(trainer|train|training)?(global)?(epoch|step|iter|iteration)s?(no|number|index)?")
 GROUPING = ("stage", "phase", "split", "set", "mode", "tag", "metric", "run", "model", "qp", "lambda")
 NO_LOSS = re.compile(r"lr\w*|\w*learningrate\w*|\w*time\w*|\w*seconds|date|index|unnamed\d*|")
+ABOUT_LOSS = re.compile(r"loss[\W_]*(scale|weight)|__(min|max|step)$", re.IGNORECASE)
+"""Mixed precision's factor, and the bands that Weights & Biases exports beside each series."""
 USUAL_NAMES = ("epoch", "step", "iteration", "loss", "train_loss", "val_loss", "value")
 Points = list[tuple[float, float | None]]
 
@@ -47,7 +49,11 @@ def read_curve(path: Path, name: str) -> Curve:
     keys = [name_key(title) for title in sheet.header]
     positions = [column for column, key in enumerate(keys) if POSITION.fullmatch(key)]
     grouping = [column for column, key in enumerate(keys) if key in GROUPING]
-    others = [column for column in range(len(keys)) if column not in (*positions, *grouping)]
+    others = [
+        column
+        for column, title in enumerate(sheet.header)
+        if column not in (*positions, *grouping) and not ABOUT_LOSS.search(title)
+    ]
     losses = [column for column in others if "loss" in keys[column]] or [
         column for column in others if not NO_LOSS.fullmatch(keys[column]) and sheet.is_numeric(column)
     ]

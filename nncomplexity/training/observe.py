@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,9 +15,8 @@ UNREPORTED_SETTINGS = frozenset(
 
 
 def rank_and_processes() -> tuple[int, int]:
-    from torch import distributed
-
-    if distributed.is_available() and distributed.is_initialized():
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     if "RANK" in os.environ and "WORLD_SIZE" in os.environ:
         return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
@@ -25,6 +25,8 @@ def rank_and_processes() -> tuple[int, int]:
 
 def platform(optimizers: Sequence[Any], loss: Any, processes: int) -> dict[str, str]:
     """The devices that the run uses, which may be fewer than the machine has."""
+    if "torch" not in sys.modules:  # Then the loop is another framework's, and may use any device.
+        return {"cpu_type": machine.cpu_name()}
     import torch
 
     tensors = [tensor for each in optimizers for group in each.param_groups for tensor in group["params"]]
@@ -50,15 +52,18 @@ def optimizer_text(optimizer: Any) -> str:
     """The class and the settings in force, such as 'AdamW (betas 0.9, 0.999; eps 1e-08)'."""
     settings = []
     for name in optimizer.defaults:
-        values = [group.get(name) for group in optimizer.param_groups]
-        texts = [_plain(value) for value in values]
-        if name not in UNREPORTED_SETTINGS and any(text not in (None, "0", "False") for text in texts):
+        if name in UNREPORTED_SETTINGS:
+            continue
+        texts = [_plain(group.get(name)) for group in optimizer.param_groups]
+        if any(text not in (None, "0", "False") for text in texts):
             settings.append(f"{name} {' / '.join(dict.fromkeys(map(str, texts)))}")
     return _with_settings(optimizer, settings)
 
 
 def scheduler_text(scheduler: Any) -> str:
     """The class, and those of its constructor's arguments that it keeps and that are not the default."""
+    if isinstance(scheduler, str):
+        return scheduler
     if parts := getattr(scheduler, "_schedulers", None):
         return f"{type(scheduler).__name__} of {', '.join(map(scheduler_text, parts))}"
     settings = []

@@ -3,6 +3,7 @@
 import atexit
 import math
 import os
+import sys
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -13,9 +14,9 @@ from typing import Any, Self
 import msgspec
 
 from nncomplexity.errors import InputError, suggestion
-from nncomplexity.files import read_bytes, write_atomically
-from nncomplexity.training import observe, record
-from nncomplexity.training.record import End, Epoch, Event, Resume, Stage, Steps, Validation
+from nncomplexity.training import observe
+from nncomplexity.training.journal import Journal
+from nncomplexity.training.record import End, Epoch, Stage, Steps, Validation
 from nncomplexity.training.schema import Description
 
 
@@ -30,7 +31,7 @@ class Recorder:
                 recorder.validation(validation_loss)
                 recorder.epoch()
 
-    `optimizer` and `scheduler` may be lists. `stated` takes the fields of a proposal's `[training]` table.
+    `optimizer` and `scheduler` may be lists, or text. `stated` takes a proposal's `[training]` fields.
     The loss is fetched from its device, and a line written, once in `every` steps. A run that starts from
     a checkpoint says how many steps (`resume_step`) or epochs (`resume_epoch`) that holds, over all stages.
     In a distributed run, make the same calls everywhere: only rank 0 records.
@@ -74,7 +75,7 @@ class Recorder:
             optimizer, stated = None, {**stated, "optimizer": optimizer}
         checked = _checked(stated)
         optimizers = _as_list(optimizer)
-        if not all(hasattr(each, "param_groups") for each in optimizers):
+        if not all(hasattr(_unwrapped(each), "register_step_post_hook") for each in optimizers):
             raise InputError("optimizer must be a PyTorch optimiser, a list of them, or text.")
         self.flush()
         self._name, self._stated, self._announced = name, self._stated | checked, False
@@ -109,14 +110,14 @@ class Recorder:
             self.flush()
             value = _finite(float(loss.detach().float().mean() if hasattr(loss, "detach") else loss))
             self._active_at = time.perf_counter()
-            self._write(Validation(value, seconds=self._lap()))
+            self._journal.append(Validation(value, seconds=self._lap()))
 
     def epoch(self) -> None:
         """Call at the end of each epoch, before its checkpoint is saved."""
         if self._ready(None):
             self.flush()
             self._active_at = time.perf_counter()
-            self._write(Epoch(seconds=self._lap()))
+            self._journal.append(Epoch(seconds=self._lap()))
 
     def flush(self) -> None:
         """Write the steps so far. Call it before saving a checkpoint in the middle of an epoch."""
@@ -138,11 +139,11 @@ class Recorder:
         self._spacings.clear()
         for used in self._rates:
             used.clear()
-        self._write(steps)
+        self._journal.append(steps)
 
     def close(self, error: str = "") -> None:
         """Finish the record. Leaving a `with` block, or the interpreter, does so too."""
-        atexit.unregister(self.close)
+        atexit.unregister(self._close_at_exit)
         was_recording = self._recording and not self._closed
         self._closed = True
         self._unwatch_optimizers()
@@ -153,13 +154,18 @@ class Recorder:
                 if not error:
                     raise
                 return  # The device has failed. The record stays open-ended, and the first error stands.
-            self._write(End(error))
+            self._journal.append(End(error), last=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
         self.close("" if kind is None or kind is SystemExit else kind.__name__)
+
+    def _close_at_exit(self) -> None:
+        interactive = hasattr(sys, "ps1")  # A prompt outlives its errors.
+        uncaught = None if interactive else getattr(sys, "last_type", None)
+        self.close(uncaught.__name__ if uncaught else "")
 
     def _ready(self, loss: Any) -> bool:
         """Whether to record. A stage is described at first use, after checkpoints are loaded."""
@@ -168,8 +174,8 @@ class Recorder:
         if self._recording is None:
             rank, self._processes = observe.rank_and_processes()
             if rank == 0:
-                self._open()
-                atexit.register(self.close)
+                self._journal = Journal(self.path, self._resume_step, self._resume_epoch)
+                atexit.register(self._close_at_exit)
             else:
                 self._unwatch_optimizers()
             self._recording = rank == 0
@@ -178,41 +184,9 @@ class Recorder:
             if self._optimizers:
                 observed["optimizer"] = " and ".join(map(observe.optimizer_text, self._optimizers))
             schedule = " and ".join(map(observe.scheduler_text, self._schedulers))
-            self._write(Stage(self._name, self._stated, observed, schedule, self._processes))
+            self._journal.append(Stage(self._name, self._stated, observed, schedule, self._processes))
             self._announced = True
         return self._recording
-
-    def _open(self) -> None:
-        content = read_bytes(self.path) if self.path.exists() else b""
-        events = record.decode(content, self.path) if content else []
-        step = int(self._resumed_step(events))
-        if not content:
-            write_atomically(self.path, record.encode(record.Header(record.FORMAT, record.VERSION)))
-            return
-        if not content.endswith(b"\n"):
-            write_atomically(self.path, record.without_torn_line(content))
-        self._write(Resume(step))
-
-    def _resumed_step(self, events: list[Event]) -> int:
-        steps, epoch_ends = sum(map(record.iterations, events)), record.epoch_ends(events)
-        if self._resume_epoch is not None:
-            if self._resume_epoch >= len(epoch_ends):
-                raise InputError(
-                    f"resume_epoch is {self._resume_epoch}, but {self.path} holds {len(epoch_ends) - 1} "
-                    "finished epochs. Check the path, count from 0, and call epoch() before saving."
-                )
-            return epoch_ends[self._resume_epoch]
-        if self._resume_step is None and steps:
-            raise InputError(
-                f"{self.path} already holds {steps:,} steps. To continue that run, pass resume_step or "
-                "resume_epoch; for a new run, choose another file."
-            )
-        if self._resume_step and not any(isinstance(event, Stage) for event in events):
-            raise InputError(
-                f"resume_step is {self._resume_step:,}, but {self.path} holds no earlier run. Check the "
-                "path. If there is no record, leave resume_step out and state the totals in the proposal."
-            )
-        return self._resume_step or 0
 
     def _watch_optimizers(self) -> None:
         """A hook sees the rate that each update used, whenever the loop steps its scheduler."""
@@ -221,13 +195,12 @@ class Recorder:
         for optimizer, used in zip(self._optimizers, self._rates, strict=True):
 
             def note_rates(optimizer: Any, *_: object, used: list[list[Any]] = used) -> None:
-                used.append([group.get("lr") for group in optimizer.param_groups])
+                used.append([_snapshot(group.get("lr")) for group in optimizer.param_groups])
                 if used is self._rates[0]:
                     self._spacings[self._since_update] += 1
                     self._since_update = 0
 
-            # Lightning's and Accelerate's wrappers step the optimiser that they hold.
-            self._hooks.append(getattr(optimizer, "optimizer", optimizer).register_step_post_hook(note_rates))
+            self._hooks.append(_unwrapped(optimizer).register_step_post_hook(note_rates))
 
     def _unwatch_optimizers(self) -> None:
         while self._hooks:
@@ -236,13 +209,6 @@ class Recorder:
     def _lap(self) -> float:
         seconds, self._written_at = self._active_at - self._written_at, self._active_at
         return round(seconds, 6)
-
-    def _write(self, event: Event) -> None:
-        try:
-            with self.path.open("ab") as file:
-                file.write(record.encode(event))
-        except OSError as error:
-            raise InputError(f"Cannot write {self.path}: {error.strerror}. Check the disk.") from error
 
 
 def _checked(stated: Mapping[str, Any]) -> dict[str, str]:
@@ -265,7 +231,21 @@ def _finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def _unwrapped(optimizer: Any) -> Any:
+    """Lightning's and Accelerate's wrappers step the optimiser that they hold."""
+    return getattr(optimizer, "optimizer", optimizer)
+
+
+def _snapshot(rate: Any) -> Any:
+    """A scheduler changes a rate that is a tensor in place. Copying it does not wait for its device."""
+    return rate.detach().clone() if hasattr(rate, "detach") else rate
+
+
 def _first_highest_last(rates: tuple[Any, ...]) -> tuple[float, float, float] | None:
-    # A rate that is a tensor is one object throughout, and is fetched once.
-    values = [float(rate) for rate in dict.fromkeys(rates) if rate is not None]
-    return (values[0], max(values), float(rates[-1])) if values and rates[-1] is not None else None
+    if any(rate is None for rate in rates):  # Some optimisers choose their own.
+        return None
+    if all(hasattr(rate, "detach") for rate in rates):
+        import torch
+
+        rates = torch.stack(rates).flatten().tolist()  # type: ignore[assignment]
+    return float(rates[0]), float(max(rates)), float(rates[-1])

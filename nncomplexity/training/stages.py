@@ -109,9 +109,12 @@ def _patch_text(shape: tuple[int, ...]) -> str:
     whole = f"tensor {'×'.join(map(str, shape))}"
     if len(shape) < 3:
         return whole.capitalize()
-    channels_last = shape[-1] <= 4 < shape[-3] or shape[-1] < shape[-2] == shape[-3]
-    height, width = shape[-3:-1] if channels_last else shape[-2:]
-    return f"{width}×{height} ({whole})"
+    first, middle, last = shape[-3:]
+    if first < min(middle, last) or middle == last:
+        return f"{last}×{middle} ({whole})"
+    if last <= 3 < min(first, middle) or (first == middle and last <= min(16, first // 4)):
+        return f"{middle}×{first} ({whole})"
+    return whole.capitalize()  # The channels could be at either end.
 
 
 def _learning_rates(steps: Sequence[Steps]) -> str:
