@@ -1,8 +1,8 @@
 """Pairs of frames: generated motion with known flow, or a user's own frames. Pairs are N×2×3×H×W."""
 
-import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import skimage
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
@@ -21,6 +22,7 @@ VALIDATION_PHOTOGRAPHS = ("camera", "text")
 HELD_OUT_PHOTOGRAPHS = ("chelsea", "coffee", "gravel")
 LARGEST_SHIFT = 6
 FRAME_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".tif", ".tiff")
+CACHE_BYTES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Truth:
     @property
     def leaving(self) -> Tensor:
         return self.known & ~_inside(self.flow)
+
+    def first(self, count: int) -> "Truth":
+        return Truth(self.pairs[:count], self.flow[:count], self.known[:count], self.hidden[:count])
 
 
 def _positions(height: int, width: int) -> Tensor:
@@ -60,6 +65,7 @@ class GeneratedMotion:
     def __init__(self, photographs: Sequence[str], size: int) -> None:
         self.description = f"Motion generated from scikit-image's photographs {', '.join(photographs)}"
         self.selection = "Every pair is newly generated: photographs, places, ellipse and shifts at random"
+        self.extra_data = "All of it: no sequence of the common training set is used"
         self.size = size
         self.photographs = [self._load(name) for name in photographs]
 
@@ -113,30 +119,52 @@ class FramePairs:
     def __init__(self, neighbours: Sequence[tuple[Path, Path]], size: int, folder: Path) -> None:
         self.description = f"{len(neighbours):,} pairs of neighbouring frames in {folder.resolve().name}"
         self.selection = "Pairs drawn at random with replacement, each cut at a random place"
+        self.extra_data = None  # Only their owner knows whether the frames are of the common training set.
         self.neighbours = neighbours
         self.size = size
+        self._cache: dict[Path, np.ndarray] = {}
+        self._cached_bytes = 0
 
     def pairs(self, count: int, random: np.random.Generator) -> Tensor:
         patches = []
         for index in random.integers(len(self.neighbours), size=count):
-            paths = self.neighbours[index]
-            first, second = map(_read_frame, paths)
-            if first.shape != second.shape:
-                raise InputError(f"{paths[0]} and {paths[1]} differ in size. Give each sequence a folder.")
-            if min(first.shape[:2]) < self.size:
-                raise InputError(f"{paths[0]} is smaller than a patch of {self.size}×{self.size} pixels.")
+            first, second = map(self._frame, self.neighbours[index])
             y, x = (random.integers(side - self.size + 1) for side in first.shape[:2])
             window = np.s_[y : y + self.size, x : x + self.size]
             patches.append(torch.stack([as_rgb(first[window].copy()), as_rgb(second[window].copy())]))
         return torch.stack(patches)
 
+    def _frame(self, path: Path) -> np.ndarray:
+        """All frames are drawn equally often, so the first ones to come may as well stay in the cache."""
+        frame = self._cache.get(path)
+        if frame is None:
+            with _reading(path):
+                frame = skimage.io.imread(path)
+            if self._cached_bytes + frame.nbytes <= CACHE_BYTES:
+                self._cache[path] = frame
+                self._cached_bytes += frame.nbytes
+        return frame
 
-@functools.lru_cache(maxsize=128)
-def _read_frame(path: Path) -> np.ndarray:
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        return skimage.io.imread(path)
+        yield
     except (OSError, ValueError, SyntaxError) as error:  # Pillow calls a broken PNG a SyntaxError.
         raise InputError(f"{path} is not a readable picture. Replace or remove it.") from error
+
+
+def _check_sizes(neighbours: Sequence[tuple[Path, Path]], patch: int) -> None:
+    """From the headers alone, so that a stray file is found now and not hours into training."""
+    sizes = {}
+    for path in dict.fromkeys(path for pair in neighbours for path in pair):
+        with _reading(path), Image.open(path) as image:
+            sizes[path] = image.size
+        if min(sizes[path]) < patch:
+            raise InputError(f"{path} is smaller than a patch of {patch}×{patch} pixels. Remove it.")
+    for first, second in neighbours:
+        if sizes[first] != sizes[second]:
+            raise InputError(f"{first} and {second} differ in size. Give each sequence a folder.")
 
 
 Source = GeneratedMotion | FramePairs
@@ -146,7 +174,12 @@ def training_and_validation(folder: Path | None, size: int) -> tuple[Source, Sou
     """A folder and each folder below it is one sequence. The last tenth of all pairs validates."""
     if folder is None:
         return GeneratedMotion(TRAINING_PHOTOGRAPHS, size), GeneratedMotion(VALIDATION_PHOTOGRAPHS, size)
-    files = [path for path in folder.rglob("[!.]*") if path.suffix.lower() in FRAME_ENDINGS]
+    files = [
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in FRAME_ENDINGS
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    ]
     files.sort(key=lambda path: (path.parent, _natural_order(path.name)))
     neighbours = [(first, second) for first, second in pairwise(files) if first.parent == second.parent]
     validation = neighbours[-max(1, len(neighbours) // 10) :]
@@ -157,6 +190,7 @@ def training_and_validation(folder: Path | None, size: int) -> tuple[Source, Sou
             f"{folder} has too few frames to train and validate on. "
             f"Give a folder with at least four consecutive frames ({', '.join(FRAME_ENDINGS)})."
         )
+    _check_sizes(neighbours, size)
     return FramePairs(training, size, folder), FramePairs(validation, size, folder)
 
 

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+NEAR_ZERO = 1e-3
+
 
 def warp(image: Tensor, flow: Tensor) -> Tensor:
     """`image` sampled at x + flow, and zero outside the frame. Flow is (right, down), in pixels."""
@@ -49,8 +51,8 @@ class FlowHead(nn.Module):
             self.features.extend(_layer(inputs, outputs, dilation=dilation))
         self.flow = nn.Conv2d(channels[-1], 2, 3, padding=1)
         # Start near zero flow: a photometric loss only has a useful gradient close to the match.
-        nn.init.normal_(self.flow.weight, std=1e-3)
-        nn.init.zeros_(self.flow.bias)
+        nn.init.normal_(self.flow.weight, std=NEAR_ZERO)
+        nn.init.normal_(self.flow.bias, std=NEAR_ZERO)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         features = self.features(torch.cat(inputs, dim=1))
@@ -60,14 +62,16 @@ class FlowHead(nn.Module):
 def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> list[nn.Module]:
     convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=dilation, dilation=dilation)
     nn.init.kaiming_normal_(convolution.weight, a=0.2)
-    nn.init.zeros_(convolution.bias)
+    # Not zero itself: the ONNX exporter merges equal tensors, and the export would have fewer parameters.
+    nn.init.normal_(convolution.bias, std=NEAR_ZERO)
     return [convolution, nn.LeakyReLU(0.2)]
 
 
 class DDFlow(nn.Module):
     """Two RGB frames on 0…1 give the flow from the first to the second. The defaults are the paper's.
 
-    With `residual`, each level corrects the coarser flow and does not estimate it anew.
+    With `residual`, each level corrects the coarser flow and does not estimate it anew. With `centred`,
+    each frame loses its mean colour. Both shorten training.
     """
 
     def __init__(
@@ -78,9 +82,11 @@ class DDFlow(nn.Module):
         dilations: Sequence[int] = (1, 2, 4, 8, 16, 1),
         reach: int = 4,
         residual: bool = False,
+        centred: bool = False,
     ) -> None:
         super().__init__()
         self.residual = residual
+        self.centred = centred
         self.pyramid = nn.ModuleList(
             nn.Sequential(*_layer(inputs, outputs, stride=2), *_layer(outputs, outputs))
             for inputs, outputs in pairwise((3, *pyramid))
@@ -103,7 +109,7 @@ class DDFlow(nn.Module):
 
     def _encode(self, frame: Tensor) -> list[Tensor]:
         """Features from the coarsest level to quarter size."""
-        levels = [frame - 0.5]
+        levels = [frame - (frame.mean((2, 3), keepdim=True) if self.centred else 0.5)]
         for level in self.pyramid:
             levels.append(level(levels[-1]))
         return levels[:1:-1]
@@ -133,4 +139,6 @@ def ddflow() -> DDFlow:
 
 def ddflow_small() -> DDFlow:
     """A variant that one CPU core trains in minutes."""
-    return DDFlow((16, 24, 32), (32, 32, 16), (24, 24, 16), dilations=(1, 2, 4), reach=2, residual=True)
+    return DDFlow(
+        (16, 24, 32), (32, 32, 16), (24, 24, 16), dilations=(1, 2, 4), reach=2, residual=True, centred=True
+    )
