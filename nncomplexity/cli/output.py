@@ -23,7 +23,8 @@ def output_options(command: Command) -> Command:
         "outputs",
         multiple=True,
         type=click.Path(dir_okay=False, path_type=Path),
-        help="Write to this file, in the format that its ending names. Repeatable.",
+        help=f"Write to this file, in the format that its ending names: {' '.join(writers.FORMAT_OF_ENDING)}. "
+        "Repeatable.",
     )(command)
     return click.option(
         "--format",

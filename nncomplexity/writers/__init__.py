@@ -18,6 +18,7 @@ from nncomplexity.writers.drawings import Drawings
 __all__ = [
     "BINARY_FORMATS",
     "FORMATS",
+    "FORMAT_OF_ENDING",
     "IMAGE_FORMATS",
     "Drawings",
     "content",

@@ -3,7 +3,6 @@
 import io
 from collections import Counter
 from datetime import UTC, datetime
-from html import escape
 from typing import Any
 
 import docx
@@ -12,12 +11,12 @@ from docx.enum.text import WD_ALIGN_PARAGRAPH
 from docx.image.image import Image
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
+from docx.oxml.ns import qn
 from docx.oxml.shape import CT_Inline
 from docx.shared import Inches, Pt
-from lxml import etree
 
 from nncomplexity.document import Block, Bullets, Code, Document, Figure, Heading, Paragraph, Table
-from nncomplexity.writers.docx_table import NAMESPACE, PAGE_WIDTH, STYLE, table_xml
+from nncomplexity.writers.docx_table import NAMESPACE, PAGE_WIDTH, STYLE, paragraph, run, table_xml
 from nncomplexity.writers.layout import Grid, clean
 
 PAGE_HEIGHT = 570.0
@@ -35,7 +34,7 @@ STYLES = {
     "Table Text": (10, False, 1.5, 1.5, LEFT, False),
     "Table Number": (10, False, 1.5, 1.5, RIGHT, False),
     "Table Note": (9, False, 4, 0, LEFT, False),
-    "Figure": (11, False, 12, 0, CENTRE, True),
+    "Figure": (11, False, 14, 0, CENTRE, True),
     "Code": (9, False, 2, 0, LEFT, False),
 }
 
@@ -44,9 +43,9 @@ def write(document: Document) -> bytes:
     """Figures must have passed through `Drawings.embed`."""
     word = _blank(document.title)
     body = _Body(word)
-    parts = [_paragraph("Heading1", document.title), *map(body.block, document.blocks)]
+    parts = [_text("Heading1", document.title), *map(body.block, document.blocks)]
     # One parse of the whole: lxml is slow to move a large tree between documents.
-    section = etree.tostring(word.element.body.sectPr, encoding="unicode")
+    section = word.element.body.sectPr.xml
     word.part._element = parse_xml(
         f"<w:document {NAMESPACE}><w:body>{''.join(parts)}{section}</w:body></w:document>"
     )
@@ -67,7 +66,7 @@ def _blank(title: str) -> Any:
     for key in [key for key, link in links.items() if link.reltype == RELATIONSHIP_TYPE.THUMBNAIL]:
         del links[key]
     for mode in word.settings.element.xpath(".//w:compatSetting[@w:name='compatibilityMode']"):
-        mode.set(etree.QName(mode, "val"), "15")
+        mode.set(qn("w:val"), "15")
     for name, (size, bold, before, after, alignment, keep) in STYLES.items():
         if name not in word.styles:
             word.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Normal"]
@@ -82,17 +81,8 @@ def _blank(title: str) -> Any:
     return word
 
 
-def _run(text: str, look: str = "") -> str:
-    lines = escape(clean(text), quote=False).replace("\n", '</w:t><w:br/><w:t xml:space="preserve">')
-    return f'<w:r><w:rPr>{look}</w:rPr><w:t xml:space="preserve">{lines}</w:t></w:r>'
-
-
-def _styled(style: str, runs: str, keep: bool = False) -> str:
-    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" * keep}</w:pPr>{runs}</w:p>'
-
-
-def _paragraph(style: str, text: str, look: str = "") -> str:
-    return _styled(style, _run(text, look)) if text else ""
+def _text(style: str, text: str, look: str = "") -> str:
+    return paragraph(style, run(clean(text), look)) if text else ""
 
 
 class _Body:
@@ -108,31 +98,34 @@ class _Body:
             case Table():
                 return self._table(block)
             case Heading(text):
-                return _paragraph("Heading2", text)
+                return _text("Heading2", text)
             case Paragraph(text, warning):
-                return _paragraph("Normal", text, '<w:b/><w:highlight w:val="yellow"/>' * warning)
+                return _text("Normal", text, '<w:b/><w:highlight w:val="yellow"/>' * warning)
             case Bullets(title, items):
-                return _paragraph("Heading3", title) + "".join(_paragraph("ListBullet", i) for i in items)
+                return _text("Heading3", title) + "".join(_text("ListBullet", i) for i in items)
             case Code(title, lines):
-                return _paragraph("Heading3", title) + "".join(_styled("Code", _run(line)) for line in lines)
+                return _text("Heading3", title) + "".join(
+                    paragraph("Code", run(clean(line))) for line in lines
+                )
             case Figure():
                 return self._picture(block) + self._caption("Figure", block.title)
 
     def _table(self, table: Table) -> str:
         grid = Grid(table)
         # Word joins two tables that have no paragraph between them.
-        caption = self._caption("Table", table.title) or _styled("TableText", "", keep=True)
-        notes = "".join(_paragraph("TableNote", note) for note in table.notes)
-        return caption + (table_xml(grid) if grid.columns else "") + notes
+        caption = self._caption("Table", table.title) or paragraph("TableText", "", keep=True)
+        if not grid.columns:
+            return caption + "".join(_text("TableNote", note) for note in table.notes)
+        return caption + table_xml(grid)
 
     def _caption(self, kind: str, title: str) -> str:
         """The number is a field, which Word renumbers in the document that it is pasted into."""
         if not title:
             return ""
         self.captions[kind] += 1
-        number = _run(str(self.captions[kind]))
+        number = run(str(self.captions[kind]))
         field = f'<w:fldSimple w:instr=" SEQ {kind} \\* ARABIC ">{number}</w:fldSimple>'
-        return _styled("Caption", _run(f"{kind} ") + field + _run(f". {title}"), keep=kind == "Table")
+        return paragraph("Caption", run(f"{kind} ") + field + run(f". {clean(title)}"), keep=kind == "Table")
 
     def _picture(self, figure: Figure) -> str:
         png = figure.draw("png")
@@ -143,5 +136,4 @@ class _Body:
         width, height = (Pt(side.pt * scale) for side in (image.width, image.height))
         inline = CT_Inline.new_pic_inline(self.pictures, link, f"figure-{self.pictures}.png", width, height)
         inline.docPr.set("descr", clean(figure.title))
-        drawing = etree.tostring(inline, encoding="unicode")
-        return _styled("Figure", f"<w:r><w:drawing>{drawing}</w:drawing></w:r>")
+        return paragraph("Figure", f"<w:r><w:drawing>{inline.xml}</w:drawing></w:r>")

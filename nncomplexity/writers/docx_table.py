@@ -3,11 +3,13 @@
 from html import escape
 
 from nncomplexity.document import Cell, Missing
-from nncomplexity.writers.layout import FONT_SIZES, Grid, is_highlighted
+from nncomplexity.writers.layout import FONT_SIZES, Grid, clean, is_highlighted
 
 NAMESPACE = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 PAGE_WIDTH = 450.0
 """In points: what one-inch margins leave of both A4 and Letter."""
+TEXT_WIDTH = 468
+MOST_INDENT = 100
 TWIPS = 20
 PADDING = 1.0
 """In ems, for both sides of a cell."""
@@ -28,7 +30,19 @@ STYLE = f"""<w:style {NAMESPACE} w:type="table" w:customStyle="1" w:styleId="Con
 </w:tblStylePr></w:style>"""
 
 
+def run(text: str, look: str = "") -> str:
+    """`text` must be clean."""
+    lines = escape(text, quote=False).replace("\n", '</w:t><w:br/><w:t xml:space="preserve">')
+    properties = f"<w:rPr>{look}</w:rPr>" if look else ""
+    return f'<w:r>{properties}<w:t xml:space="preserve">{lines}</w:t></w:r>'
+
+
+def paragraph(style: str, runs: str, keep: bool = False, more: str = "") -> str:
+    return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" * keep}{more}</w:pPr>{runs}</w:p>'
+
+
 def table_xml(grid: Grid) -> str:
+    """The table and its notes."""
     table = grid.table
     fit = grid.fit(PAGE_WIDTH, PADDING)
     points = [(width + PADDING) * fit.font for width in fit.widths]
@@ -36,17 +50,15 @@ def table_xml(grid: Grid) -> str:
     widths = [round(width * stretch * TWIPS) for width in points]
     size = "" if fit.font == FONT_SIZES[0] else f'<w:sz w:val="{round(2 * fit.font)}"/>'
     together = not grid.is_taller(fit, KEPT_TOGETHER)
+    bound = grid.bound_to_next()
 
     def cell(column: int, text: str, look: str, keep: bool, properties: str = "") -> str:
         style = "TableNumber" if grid.numeric[column] else "TableText"
-        lines = escape(text, quote=False).replace("\n", '</w:t><w:br/><w:t xml:space="preserve">')
         # The paragraph mark has the size too, or an empty cell would make its row taller.
         mark = f"<w:rPr>{size}</w:rPr>" if size and not text else ""
-        run = f'<w:r>{look and f"<w:rPr>{look}</w:rPr>"}<w:t xml:space="preserve">{lines}</w:t></w:r>'
+        content = paragraph(style, text and run(text, look), keep, mark)
         return (
-            f'<w:tc><w:tcPr><w:tcW w:w="{widths[column]}" w:type="dxa"/>{properties}</w:tcPr>'
-            f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{"<w:keepNext/>" * keep}{mark}</w:pPr>'
-            f"{run if text else ''}</w:p></w:tc>"
+            f'<w:tc><w:tcPr><w:tcW w:w="{widths[column]}" w:type="dxa"/>{properties}</w:tcPr>{content}</w:tc>'
         )
 
     rows = []
@@ -56,7 +68,7 @@ def table_xml(grid: Grid) -> str:
         rows.append(f"<w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>{''.join(cells)}</w:tr>")
     for index, (row, texts, span) in enumerate(zip(table.rows, grid.rows, grid.spans, strict=True)):
         strong = index in table.strong_rows
-        keep = together if index + 1 < len(grid.rows) else bool(table.notes)
+        keep = together or index in bound if index + 1 < len(grid.rows) else bool(table.notes)
         cells = [cell(c, text, _look(row[c], strong, size), keep) for c, text in enumerate(texts)]
         if grid.merged:
             merge = {0: "<w:vMerge/>", 1: ""}.get(span, '<w:vMerge w:val="restart"/>')
@@ -64,6 +76,9 @@ def table_xml(grid: Grid) -> str:
         whole = "<w:trPr><w:cantSplit/></w:trPr>" if sum(map(len, texts)) < SPLITS_FROM else ""
         rows.append(f"<w:tr>{whole}{''.join(cells)}</w:tr>")
 
+    indent = min((TEXT_WIDTH * TWIPS - sum(widths)) // 2, MOST_INDENT * TWIPS)
+    under_table = f'<w:ind w:left="{indent}" w:right="{indent}"/>'
+    notes = "".join(paragraph("TableNote", run(clean(note)), more=under_table) for note in table.notes)
     margin = f'w:w="{round(0.4 * PADDING * fit.font * TWIPS)}" w:type="dxa"'
     columns = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (
@@ -71,7 +86,7 @@ def table_xml(grid: Grid) -> str:
         '<w:jc w:val="center"/><w:tblLayout w:type="fixed"/>'
         f"<w:tblCellMar><w:left {margin}/><w:right {margin}/></w:tblCellMar>"
         f'<w:tblLook w:val="{"0620" if grid.header else "0600"}" w:firstRow="{int(bool(grid.header))}"/>'
-        f"</w:tblPr><w:tblGrid>{columns}</w:tblGrid>{''.join(rows)}</w:tbl>"
+        f"</w:tblPr><w:tblGrid>{columns}</w:tblGrid>{''.join(rows)}</w:tbl>{notes}"
     )
 
 

@@ -26,6 +26,8 @@ PICTURES: tuple[ImageFormat, ...] = ("svg", "png")
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
 SCROLLS_FROM = 60
 """A table with more rows scrolls under its header."""
+SHORTENED_FROM = 1000
+"""A browser takes seconds to lay out thousands of rows, so page.css hides some until they are asked for."""
 LONG_TEXT = 24
 """Text of more characters may break within a word."""
 
@@ -101,8 +103,9 @@ def _block(block: Block) -> str:
 
 def _table(table: Table) -> str:
     grid = Grid(table)
+    shortened = len(table.rows) > SHORTENED_FROM and not grid.merged
     lines = [
-        f'<section class="table"><header>{_element("h3", table.title)}</header>',
+        f"<section{_classes(table=True, shortened=shortened)}><header>{_element('h3', table.title)}</header>",
         f'<div class="scroll{" tall" * (len(table.rows) > SCROLLS_FROM)}">',
         f'<table aria-label="{_text(table.title)}"{_classes(sortable=table.sortable)}>',
     ]
@@ -128,8 +131,11 @@ def _cell(cell: Cell, text: str, numeric: bool, sortable: bool) -> str:
         attributes += f' data-value="{cell.value}"' if sortable else ""
     elif isinstance(cell, Missing):
         attributes = _classes(number=numeric, missing=cell.required, absent=not cell.required)
+    elif len(text) > LONG_TEXT:
+        lines = escape(text) if " " in text else escape(text).replace("/", "/<wbr>")
+        return f'<td class="long">{lines}</td>'
     else:
-        attributes = ' class="long"' if len(text) > LONG_TEXT else ""
+        attributes = ""
     return f"<td{attributes}>{escape(text)}</td>"
 
 

@@ -24,6 +24,7 @@ from nncomplexity.writers.layout import LEADING, Fit, Grid, clean, is_highlighte
 PAGE_WIDTH = 440.0
 """In points. Less than the page has, since Latin Modern is wider than the font that `Grid` measures."""
 WIDER = 1.09
+BOLD = 1.15
 COLUMN_WIDTH = 230.0
 """A wider table spans both columns of a paper."""
 TALLEST_FLOAT = 580.0
@@ -50,6 +51,10 @@ OPENING = r"""% Compile this file with pdflatex, or \input it into a paper whose
   \begin{document}
 \fi
 """
+UNDER_TABLE = (
+    r"\edef\nncwidth{\the\dimexpr\ifdim\wd0>0.6\linewidth\wd0 \else0.6\linewidth\fi\relax}"
+    r"\begin{minipage}{\nncwidth}"
+)
 SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
@@ -117,20 +122,21 @@ def _figure(title: str, path: str) -> str:
     # \CurrentFilePath finds the picture when a paper reads this file from another folder.
     return rf"""\begin{{figure}}\centering
 \edef\nncfile{{\ifx\CurrentFilePath\empty\else\CurrentFilePath/\fi {path}}}
-\includegraphics[width=\linewidth,height=0.85\textheight,keepaspectratio]{{\nncfile}}
+\sbox0{{\includegraphics{{\nncfile}}}}\edef\nncwidth{{\the\ifdim\wd0>\linewidth\linewidth\else\wd0 \fi}}
+\includegraphics[width=\nncwidth,height=0.85\textheight,keepaspectratio]{{\nncfile}}
 {_caption(title)}
 \end{{figure}}"""
 
 
 def _table(table: Table) -> str:
-    grid = Grid(table)
+    grid = Grid(table, BOLD)
     notes = "".join(f"{escape(note)}\\par\n" for note in table.notes)
     notes = notes and f"\\smallskip{{\\footnotesize\\raggedright\\setlength{{\\parskip}}{{0pt}}\n{notes}}}"
     if not grid.columns:
         return _titled(table.title, notes)
     fit = grid.fit(PAGE_WIDTH, PADDING)
     font = (
-        f"\\fontsize{{{fit.font:g}}}{{{fit.font * LEADING:g}}}\\selectfont"
+        f"\\fontsize{{{fit.font:g}}}{{{fit.font * LEADING:g}}}\\selectfont\\frenchspacing"
         f"\\setlength{{\\tabcolsep}}{{{PADDING / 2:g}em}}"
     )
     total = sum(fit.widths) + PADDING * grid.columns
@@ -142,13 +148,13 @@ def _table(table: Table) -> str:
     lines = [
         f"\\begin{{{kind}}}\\centering",
         _caption(table.title) + "\\smallskip",
-        f"{{{font}{SHRUNK}",
+        f"\\sbox0{{{font}{SHRUNK}",
         f"\\begin{{tabular}}{{{columns}}}",
         _head(grid, wraps),
-        *_rows(grid, fit, wraps),
+        *_rows(grid, fit, wraps, "\\midrule"),
         "\\bottomrule",
-        "\\end{tabular}}\\par}",
-        notes,
+        "\\end{tabular}}}\\usebox0\\par",
+        notes and f"{UNDER_TABLE}\n{notes}\\end{{minipage}}",
         f"\\end{{{kind}}}",
     ]
     return "\n".join(filter(None, lines))
@@ -167,7 +173,7 @@ def _long_table(grid: Grid, fit: Fit, font: str, share: float, notes: str) -> st
         f"\\begin{{longtable}}{{{columns}}}",
         caption and f"{caption}\\\\",
         f"{head}\n\\endfirsthead\n{head}\n\\endhead\n\\bottomrule\n\\endfoot",
-        *_rows(grid, fit, True),
+        *_rows(grid, fit, True, "\\addlinespace"),  # A rule would double the one at a page's end.
         "\\end{longtable}" + ("" if caption else "\\addtocounter{table}{-1}") + "}",
         notes,
         "\\nncresume",
@@ -189,16 +195,17 @@ def _head(grid: Grid, wraps: bool) -> str:
     return f"\\toprule\n{names} \\\\\n\\midrule" if grid.header else "\\toprule"
 
 
-def _rows(grid: Grid, fit: Fit, wraps: bool) -> Iterator[str]:
+def _rows(grid: Grid, fit: Fit, wraps: bool, separator: str) -> Iterator[str]:
+    bound = grid.bound_to_next()
     for index, (row, texts, span) in enumerate(zip(grid.table.rows, grid.rows, grid.spans, strict=True)):
         strong = index in grid.table.strong_rows
         starts_part = span > 0 if grid.merged else strong and index == len(grid.rows) - 1
         if index and starts_part:
-            yield "\\midrule"
+            yield separator
         shown = [texts[0] if span else "", *texts[1:]]
         for parts in zip_longest(*map(_pieces, shown, fit.widths), fillvalue=""):
             cells = (_cell(cell, part, strong, wraps) for cell, part in zip(row, parts, strict=True))
-            yield " & ".join(cells) + " \\\\"
+            yield " & ".join(cells) + (" \\\\*" if index in bound and max(map(len, texts)) < 100 else " \\\\")
 
 
 def _pieces(text: str, width: float) -> list[str]:

@@ -1,5 +1,7 @@
 """Any text as ASCII that pdflatex sets as text."""
 
+# ruff: noqa: RUF001 (the tables are about these very characters)
+
 import re
 import unicodedata
 from functools import cache
@@ -16,10 +18,10 @@ SYMBOLS = {
     # After the \\ that ends a row, these would be its arguments.
     **{character: f"{{{character}}}" for character in "[]*"},
     **_pairs(
-        "\\~^<>|\"'`–—‘’“”…•·°§¶©®™€£¥†‡¡¿µ«»½¼¾",
+        "\\~^<>|\"'`–—‘’“”…•·°§¶©®€£¥†‡¡¿µ«»½¼¾",
         "backslash asciitilde asciicircum less greater bar quotedbl quotesingle asciigrave endash emdash "
         "quoteleft quoteright quotedblleft quotedblright ellipsis bullet periodcentered degree section "
-        "paragraph copyright registered trademark euro sterling yen dagger daggerdbl exclamdown "
+        "paragraph copyright registered euro sterling yen dagger daggerdbl exclamdown "
         "questiondown mu quotedblleft quotedblright onehalf onequarter threequarters",
         "\\text%s{}",
     ),
@@ -51,7 +53,7 @@ ACCENTS = dict(
 BREAK = "\ufffe"
 """Stands for a place to break a word. `clean` leaves none in the text."""
 LONG_WORD = re.compile(r"\S{13,}")
-PLACE_TO_BREAK = re.compile(r"[/_]+(?=.)|[.,=-](?=[^\W\d])|[^/_]{14}(?=..)")
+PLACE_TO_BREAK = re.compile(r"[/_]+(?=.)|[.,=-](?=[^\W\d])|[^/_]{14}(?=[^\d,.].)|[^/_]{24}")
 SPECIAL = re.compile(r"[^A-Za-z0-9 .,:;!?()/+=@-]|-(?=-)|,(?=,)")
 LONGEST_LINE = 5000
 """TeX reads a whole line of its source into a buffer of fixed size."""
@@ -76,7 +78,7 @@ def _character(character: str) -> str:
         return f"{character}{{\\kern0pt}}"
     if character in SYMBOLS:
         return SYMBOLS[character]
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and all(mark in ACCENTS for mark in marks):
         for mark in marks:
             base = f"\\{ACCENTS[mark]}{{{base}}}"

@@ -17,13 +17,14 @@ EMS = {
     **dict.fromkeys("()[]/-Ifrt", 0.38),
     **dict.fromkeys("×≥≤+=−<>", 0.65),
 }
-"""Widths of characters in a serif font, a little generous so that bold text fits too."""
+"""Widths of characters in a serif font, a little generous."""
 LONGEST_WORD = 9.0
 """In ems. A longer word, such as a layer's path, may be broken. A number never is."""
 READABLE_LINE = 15.0
 """In ems. A table gets a smaller font before its text wraps more narrowly than this."""
 FONT_SIZES = (10.0, 9.0, 8.0)
 LEADING = 1.2
+SHORT_GROUP = 12
 
 
 def clean(text: object) -> str:
@@ -65,15 +66,25 @@ class Fit:
 class Grid:
     """A table's cells as text."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, bold: float = 1.04) -> None:
+        """`bold` is how much wider the figures of a strong row are."""
         self.table = table
+        self.bold = bold
         self.header = [clean(name) for name in table.header]
         self.rows = [[clean(cell) for cell in row] for row in table.rows]
         self.columns = len(self.rows[0] if self.rows else self.header)
         self.numeric = [table.is_numeric(column) for column in range(self.columns)]
+        for column in range(1, self.columns):  # A column of "n/a" is aligned like the figures beside it.
+            if self.numeric[column - 1] and all(isinstance(row[column], Missing) for row in table.rows):
+                self.numeric[column] = True
         self.merged = table.grouped and not table.sortable and self.columns > 1
         self.spans = _spans(table) if self.merged else [1] * len(self.rows)
         """For each row, how many rows its first cell covers: 0 where a cell above covers it."""
+
+    def bound_to_next(self) -> set[int]:
+        """The rows after which a page must not end, because a short group would lose its name."""
+        groups = ((first, span) for first, span in enumerate(self.spans) if span <= SHORT_GROUP)
+        return {row for first, span in groups for row in range(first, first + span - 1)}
 
     def natural_widths(self) -> list[float]:
         """In ems, with nothing wrapped."""
@@ -112,13 +123,17 @@ class Grid:
         return 1.08 * _widest(self.header[column].split(separator)) if self.header else 0.0
 
     def _body(self, column: int) -> float:
-        return _widest(line for row in self.rows for line in row[column].split("\n"))
+        lines = (line for row in self.rows for line in row[column].split("\n"))
+        return max(_widest(lines), self._numbers(column))
+
+    def _numbers(self, column: int) -> float:
+        figures = [index for index, row in enumerate(self.table.rows) if isinstance(row[column], Number)]
+        strong = _widest(self.rows[index][column] for index in self.table.strong_rows.intersection(figures))
+        return max(_widest(self.rows[index][column] for index in figures), self.bold * strong)
 
     def _least(self, column: int) -> float:
-        cells = zip(self.table.rows, self.rows, strict=True)
-        numbers = _widest(texts[column] for row, texts in cells if isinstance(row[column], Number))
         words = _widest(word for row in self.rows for word in row[column].split())
-        return max(numbers, min(max(words, self._head(column, None)), LONGEST_WORD))
+        return max(self._numbers(column), min(max(words, self._head(column, None)), LONGEST_WORD))
 
 
 def _widest(lines: Iterable[str]) -> float:

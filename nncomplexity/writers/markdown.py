@@ -17,6 +17,10 @@ def _escape(text: object) -> str:
     return MARKUP.sub(r"\\\g<0>", plain(text))
 
 
+def _cell(cell: object) -> str:
+    return "<br>".join(map(_escape, str(cell).strip().splitlines()))
+
+
 def _block(block: Block) -> str:
     match block:
         case Table():
@@ -47,5 +51,5 @@ def _grid(table: Table) -> str:
     ]
     for index, row in enumerate(table.rows):
         strong = "**" if index in table.strong_rows else ""
-        lines.append([f"{strong}{_escape(cell).strip()}{strong}" if cell != "" else "" for cell in row])
+        lines.append([f"{strong}{_cell(cell)}{strong}" if cell != "" else "" for cell in row])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

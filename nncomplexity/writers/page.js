@@ -91,4 +91,13 @@ for (const section of document.querySelectorAll("section.table")) {
   control.className = "copy";
   section.querySelector("header").append(control);
 }
+for (const section of document.querySelectorAll("section.shortened")) {
+  const count = section.querySelector("tbody").rows.length.toLocaleString("en");
+  const control = button(`These are the first 500 rows. Show all ${count}`, () => {
+    section.classList.remove("shortened");
+    control.remove();
+  });
+  control.className = "all";
+  section.querySelector(".scroll").after(control);
+}
 for (const image of document.images) image.addEventListener("click", () => image.classList.toggle("zoomed"));

@@ -56,7 +56,7 @@ def _grid(table: Table) -> str:
         return ""
     alignment = ["right" if table.is_numeric(column) else "left" for column in range(len(table.rows[0]))]
     return tabulate(
-        [[plain(cell) for cell in row] for row in table.rows],
+        [["\n".join(map(plain, str(cell).splitlines())) for cell in row] for row in table.rows],
         [plain(name) for name in table.header],
         tablefmt="simple" if table.header else "plain",
         colalign=alignment,

@@ -28,16 +28,17 @@ MOST_CHARACTERS = 32_767
 LONGEST_NAME = 31
 EXACT_BELOW = 10**15
 """Excel keeps 15 digits."""
-CHARACTERS_PER_EM = 2.0
+CHARACTERS_PER_EM = 2.1
 WIDEST_COLUMN = 32.0
 """In ems, like the next."""
 WIDTH_OF_TEXT = 45.0
-ROW_POINTS = 15
+LINE_POINTS = 13
 TALLEST_ROW = 409
 ROW_PIXELS = 20
 WIDEST_PICTURE = 900
 
 Look = dict[str, Any]
+FONT: Look = {"font_name": "Arial", "font_size": 10}
 TITLE: Look = {"bold": True, "font_size": 12}
 WARNING: Look = {"bold": True, "bg_color": "#FFFF00"}
 BOX: Look = {"border": 1, "border_color": "#999999", "valign": "top"}
@@ -78,7 +79,7 @@ def number_format(number: Number) -> str:
     """Shows what `str(number)` shows. A percentage stays the figure that the other formats give."""
     digits = "#,##0" + ("." + "0" * number.decimals if number.decimals else "")
     bound = '"≥ "' if number.lower_bound else ""
-    unit = clean(number.unit if number.unit in ("", "%") else f" {number.unit}").replace('"', '"\\""')
+    unit = clean(number.unit if number.unit in ("", "%") else f" {number.unit}").replace('"', "''")
     positive, negative = (f"{bound}{sign}{digits}" for sign in ("+" * number.signed, "-"))
     suffix = f'"{unit}"' if unit else ""
     return f"{positive}{suffix};{negative}{suffix}" if bound or number.signed else positive + suffix
@@ -86,7 +87,7 @@ def number_format(number: Number) -> str:
 
 class _Book:
     def __init__(self, content: io.BytesIO, title: str) -> None:
-        self.workbook = xlsxwriter.Workbook(content, {"in_memory": True})
+        self.workbook = xlsxwriter.Workbook(content, {"in_memory": True, "default_format_properties": FONT})
         self.workbook.set_properties({"title": clean(title)[:255]})
         self.title = title
         self.formats: dict[object, Any] = {}
@@ -125,6 +126,10 @@ class _Book:
                 sheet.autofilter(top, 0, top + end, grid.columns - 1)
             top += 1
         for index, (row, texts, span) in enumerate(zip(table.rows, grid.rows, grid.spans, strict=True)):
+            if span != 1:  # LibreOffice does not fit a row that has a merged cell.
+                _set_height(
+                    sheet, top + index, max(line_count(t, w - 1) for t, w in zip(texts, widths, strict=False))
+                )
             if span > 1:
                 sheet.merge_range(top + index, 0, top + index + span - 1, 0, "", self._format(BOX))
             for column in range(0 if span else 1, grid.columns):
@@ -172,9 +177,8 @@ class _Book:
             if len(widths) > 1:
                 sheet.merge_range(row, 0, row, len(widths) - 1, "", self._format(look))
                 # Excel does not fit a row to a merged cell.
-                size = look.get("font_size", 11) / 11
-                height = ROW_POINTS * size * line_count(text, sum(widths) / size)
-                sheet.set_row(row, min(height + 1, TALLEST_ROW))
+                size = look.get("font_size", 10) / 10
+                _set_height(sheet, row, size * line_count(text, 0.95 * sum(widths) / size))
             self._text(sheet, row, 0, clean(text), look)
         return top + len(lines)
 
@@ -215,6 +219,10 @@ class _Book:
         return self.formats[key]
 
 
+def _set_height(sheet: Any, row: int, lines: float) -> None:
+    sheet.set_row(row, min(LINE_POINTS * lines + 2, TALLEST_ROW))
+
+
 def _write_text(sheet: Any, row: int, column: int, text: str, format: Any) -> None:
     if len(text) > MOST_CHARACTERS:
         raise InputError(
@@ -223,8 +231,6 @@ def _write_text(sheet: Any, row: int, column: int, text: str, format: Any) -> No
         )
     if not text:
         sheet.write_blank(row, column, None, format)
-    elif text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would store this as raw XML.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:], format)
     else:
         sheet.write_string(row, column, text, format)
 
