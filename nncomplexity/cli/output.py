@@ -23,7 +23,7 @@ def output_options(command: Command) -> Command:
         "outputs",
         multiple=True,
         type=click.Path(dir_okay=False, path_type=Path),
-        help=f"Write to this file, in the format that its ending names: {' '.join(writers.FORMAT_OF_ENDING)}. "
+        help=f"Write to this file. Its ending names the format: {' '.join(writers.FORMAT_OF_ENDING)}. "
         "Repeatable.",
     )(command)
     return click.option(

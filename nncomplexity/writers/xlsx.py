@@ -34,7 +34,7 @@ WIDEST_COLUMN = 32.0
 WIDTH_OF_TEXT = 45.0
 LINE_POINTS = 13
 TALLEST_ROW = 409
-ROW_PIXELS = 20
+ROW_PIXELS = 24
 WIDEST_PICTURE = 900
 
 Look = dict[str, Any]
@@ -146,6 +146,7 @@ class _Book:
 
     def figures(self, figures: list[Figure]) -> None:
         sheet = self._sheet("Figures")
+        sheet.set_default_row(0.75 * ROW_PIXELS)  # Pictures stretch with rows of automatic height.
         row, starts = 0, []
         for figure in figures:
             starts.append(row)
