@@ -23,6 +23,8 @@ SEGMENT = re.compile(
 )
 NOT_A_QP = re.compile(rf"{names.SIZE.pattern}(?:[-_]?p?(?:20|24|25|30|50|60|100|120)(?![0-9]))?")
 BARE_NUMBER = re.compile(r"(?<![A-Za-z0-9])(?<![0-9]\.)[0-9]{1,2}(?![A-Za-z0-9]|\.[0-9])")
+INTRA_TOOL = re.compile(r"(?<!all)(?<!all[-_ .])intra", re.IGNORECASE)
+"""In the name of a log with inter pictures, the word names a tool, as in nn_intra."""
 INTRA_QP_OFFSETS = {"AI": 0, "RA": -3, "LB": -1, "LP": -1}
 """Of the first picture, in VTM's configuration files."""
 
@@ -141,9 +143,12 @@ def _sequence(log: Log, outer: list[str], given: str | None, where: str) -> str:
 
 def _configuration(log: Log, outer: list[str], stated: str | None, where: str) -> str:
     seen = log.structure.configuration if log.structure else None
-    if stated and stated == seen and not any(map(names.CONFIGURATION.fullmatch, log.name.split("/"))):
+    parts = log.name.split("/")
+    if stated and stated == seen and not any(map(names.CONFIGURATION.fullmatch, parts)):
         return stated
-    found = frozenset().union(*map(names.configurations_in, log.name.split("/")))
+    if seen not in (None, "AI"):
+        parts = [part if names.CONFIGURATION.fullmatch(part) else INTRA_TOOL.sub("_", part) for part in parts]
+    found = frozenset().union(*map(names.configurations_in, parts))
     if not found and names.CONFIGURATION.fullmatch(outer[0]):
         found = names.configurations_in(outer[0])
     if not found and not seen and not stated:
@@ -151,7 +156,7 @@ def _configuration(log: Log, outer: list[str], stated: str | None, where: str) -
     if "LD" in found:
         found = (found - {"LD"}) | ({"LB", "LP"} & found or {"LP" if seen == "LP" else "LB"})
     if len(found) > 1:
-        if seen and seen in found:  # As in RA/nn_intra_….log.
+        if seen and seen in found:  # As in RA/ai_filter_….log.
             return seen
         raise _ambiguous("configuration", sorted(found), where)
     chosen = next(iter(found), None) or seen or stated or ("AI" if log.frames == 1 else None)

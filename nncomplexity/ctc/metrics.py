@@ -55,7 +55,11 @@ def ms_ssim(original: Plane, decoded: Plane, bit_depth: int) -> float | None:
 
 def _compiled(function: Function) -> Function:
     # Reordering sums changes the 15th digit, and lets the loops use vector instructions.
-    options = {"nogil": True, "fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "fastmath": {"reassoc", "contract", "nsz"},
+        "error_model": "numpy",
+    }
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder can be written, as in a read-only container.

@@ -1,6 +1,7 @@
 """Sequences, configurations and sizes in the spellings that people use."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
@@ -95,6 +96,7 @@ def refuse_half_names(text: str, where: str, whole: bool = False) -> None:
 
 def sequence_named(name: str, where: str, clues: Iterable[str] = ()) -> str:
     """The test conditions' name for what is known to be a sequence's name, or else that name itself."""
+    name = unicodedata.normalize("NFKC", name)  # macOS stores a file name's accents apart.
     found = sequences_in(name)
     if len(found) > 1:
         raise InputError(f"{where} is ambiguous: it names {' and '.join(sorted(found))}. Keep one name.")

@@ -250,4 +250,11 @@ def _method(
         notes.append(f"One rate column names no unit, and is taken as {units[0] or units[1] or KBPS}.")
     elif units[0] != units[1]:
         notes.append(f"The test's rates are converted from {units[1]} to {units[0]}.")
+    for name, side in sides.items():
+        points = [point for point in side.points() if not point.fault]
+        unchecked = ["frame counts"] * any(point.frames is None for point in points)
+        if any(not point.structures and point.frames != 1 for point in points):
+            unchecked.append("intra period, delay and reordering")
+        if unchecked:
+            notes.append(f"Not checked, because the {name} does not show them: {', '.join(unchecked)}.")
     return notes + [f"{name.capitalize()}: {note}" for name, side in sides.items() for note in side.notes]

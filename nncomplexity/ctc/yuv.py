@@ -104,7 +104,7 @@ def open_pair(
     ten_bit = [_looks_like_ten_bits(sample) for sample in words]
     if not depths[1] and decoded_depth in (None, 8) and ten_bit[1]:
         decoded_depth = CODING_BIT_DEPTH  # Output is often named after its 8-bit input.
-    decoded_depth = decoded_depth or original_depth or (clip and clip.bit_depth)
+    decoded_depth = decoded_depth or original_depth or (clip.bit_depth if clip else None)
     if not decoded_depth:
         raise InputError("Neither file's name holds the bit depth. Give it like --bit-depth 10.")
     decoded = YuvFile(paths[1], size, chroma, decoded_depth, "--bit-depth")

@@ -62,7 +62,8 @@ def line_plot(
                     line.x,
                     line.y,
                     marker=MARKERS[index % len(MARKERS)] if markers or len(line.x) == 1 else "",
-                    markersize=4,
+                    markersize=6 if index else 4,
+                    fillstyle="none" if index else "full",  # Close curves must not hide the first.
                     linewidth=1.3,
                     linestyle=DASHES[index % len(DASHES)],  # Lines stay apart in black and white.
                     drawstyle="steps-post" if steps else "default",

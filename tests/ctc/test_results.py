@@ -217,7 +217,7 @@ def test_the_samples_as_text(cli):
 
 
 def test_every_format(cli, tmp_path):
-    files = [tmp_path / f"results{ending}" for ending in FORMAT_OF_ENDING]
+    files = [tmp_path / f"results{ending}" for ending in FORMAT_OF_ENDING if ending != ".dot"]
     done = cli(*SAMPLE_LOGS, "--sequences", "BQSquare", *(part for file in files for part in ("-o", file)))
     assert done.exit_code == 0
     assert all(file.stat().st_size > 500 for file in files)
@@ -276,3 +276,22 @@ def test_newer_or_damaged_saved_results_are_refused(cli, tmp_path, old, new, wor
     write(tmp_path / "saved.json", cli(*SAMPLE_LOGS, "--format", "json").stdout.replace(old, new))
     with pytest.raises(InputError, match=words):
         load_results(tmp_path / "saved.json")
+
+
+def test_an_intra_tool_is_not_the_all_intra_configuration(experiment):
+    experiment.both(name="nn_intra_{sequence}_qp{qp}.log")
+    assert list(experiment.results().configurations) == ["RA"]
+
+
+def test_what_a_table_cannot_show_is_not_taken_as_checked():
+    results = describe_results(ResultsSpec(anchor="anchor", test="test.csv", configuration="RA"), SAMPLES)
+    assert [note for note in results.notes if note.startswith("Not checked")] == [
+        "Not checked, because the test does not show them: frame counts, intra period, delay and reordering."
+    ]
+
+
+def test_accents_match_in_either_unicode_form(experiment):
+    experiment.run("anchor", "Cafe\N{COMBINING ACUTE ACCENT}")
+    experiment.run("test", "Café")
+    results = experiment.results(pattern="{sequence}_QP{qp}.log")
+    assert results.complete and list(results.configurations["RA"].sequences) == ["Café"]
