@@ -25,7 +25,7 @@ def describe_training(spec: TrainingSpec, folder: Path) -> Training:
     stated = spec.stated()
     notes = [note for run in runs for note in run.notes]
     notes += [
-        f"The proposal states {name} itself; the record has: {fields[name]}."
+        f"The proposal states {name} itself; the record has: {'; '.join(fields[name].splitlines())}."
         for name in stated
         if fields.get(name, stated[name]) != stated[name] and name not in partial
     ]
@@ -88,7 +88,7 @@ def _side_by_side(parts: Sequence[tuple[str, dict[str, str]]]) -> tuple[dict[str
         texts = [(name, each.get(field, "")) for name, each in parts]
         groups = [(text, [name for name, _ in same]) for text, same in groupby(texts, lambda pair: pair[1])]
         if len(groups) > 1:
-            fields[field] = "; ".join(f"{', '.join(names)}: {text or 'unknown'}" for text, names in groups)
+            fields[field] = "\n".join(f"{', '.join(names)}: {text or 'unknown'}" for text, names in groups)
             partial += [] if all(text for text, _ in groups) else [field]
         elif groups and groups[0][0]:
             fields[field] = groups[0][0]

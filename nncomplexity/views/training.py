@@ -63,7 +63,7 @@ def _value(training: Training, field: str, required: bool) -> Cell:
     if text is None:
         return Missing(f"set {field} in [training]" if required else "not stated", required)
     if required and field in training.partial:
-        return Missing(f"set {field} in [training]; so far {text}", required)
+        return Missing(f"set {field} in [training]; so far {'; '.join(text.splitlines())}", required)
     return text
 
 

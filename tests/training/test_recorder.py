@@ -80,8 +80,8 @@ def test_stages_stand_side_by_side_where_they_differ(path, described, optimizer)
                 recorder.step(rate)
             recorder.epoch()
     training = described()
-    assert training.fields["loss"] == "Coarse: L1; Fine: MSE"
-    assert training.fields["learning_rate"] == "Coarse: 0.5; Fine: 0.1"
+    assert training.fields["loss"] == "Coarse: L1\nFine: MSE"
+    assert training.fields["learning_rate"] == "Coarse: 0.5\nFine: 0.1"
     assert training.fields["sequences"] == "DIV2K"
     assert training.fields["iterations_per_epoch"] == "2 to 4 per epoch, 6 in all"
     assert [(s.name, s.epochs, s.iterations) for s in training.stages] == [("Coarse", 1, 4), ("Fine", 1, 2)]
