@@ -104,10 +104,12 @@ def _counted(stages: Sequence[RecordedStage]) -> dict[str, str]:
     fields = {"training_time": time_at_least + duration(sum(stage.seconds for stage in stages))}
     if not lengths:
         return fields | {"iterations_per_epoch": f"{at_least}{total:,} in all"}
+    # Steps that were never written can hide the end of an epoch.
+    hidden_ends = any(stage.unwritten >= min(lengths) for stage in stages)
     further = total - sum(lengths)
     each = " to ".join(f"{length:,}" for length in sorted({min(lengths), max(lengths)}))
     return fields | {
-        "epochs": f"{at_least}{len(lengths):,}"
+        "epochs": f"{'≥ ' if hidden_ends else at_least}{len(lengths):,}"
         + (f", and {further:,} further iterations" if further else ""),
         "iterations_per_epoch": f"{each} per epoch, {at_least}{total:,} in all",
     }

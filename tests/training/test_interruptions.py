@@ -57,6 +57,13 @@ def test_steps_that_only_the_checkpoint_holds_make_the_time_a_lower_bound(path, 
     train(path, 4, 5, resume_step=4)
     assert described().fields["iterations_per_epoch"] == "5 per epoch, 5 in all"
     assert described().fields["training_time"].startswith("≥ ")
+    assert described().fields["epochs"] == "1"
+
+
+def test_a_record_that_is_an_epoch_behind_the_checkpoint_makes_the_epochs_a_lower_bound(path, described):
+    train(path, 0, 5)
+    train(path, 10, 15, resume_step=10)
+    assert described().fields["epochs"] == "≥ 2, and 5 further iterations"
 
 
 @pytest.mark.parametrize(

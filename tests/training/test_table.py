@@ -1,13 +1,16 @@
 """The `[training]` table of a finished run, its curve from a CSV file, and what the document shows."""
 
+import io
 import tomllib
+import zipfile
 
 import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncomplexity.document import Figure, Missing
+from nncomplexity import writers
+from nncomplexity.document import Document, Figure, Missing
 from nncomplexity.errors import InputError
 from nncomplexity.training import Recorder, Training, TrainingSpec, describe_training
 from nncomplexity.views.training import training_blocks
@@ -160,3 +163,16 @@ def test_a_long_curve_keeps_its_ends_and_its_course(tmp_path_factory, count):
     assert (points[0], points[-1]) == ((1, 1), (count, count))
     # The mean of a run of whole numbers lies halfway between its ends.
     assert all(y == (points[i][0] + 1 + x) / 2 for i, (x, y) in enumerate(points[1:]))
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv", "html", "docx", "xlsx"])
+def test_every_format_has_the_table_the_marks_and_the_curve(tmp_path, format):
+    (tmp_path / "losses.csv").write_text("epoch,loss\n1,0.8125\n2,0.4375\n")
+    training = describe_training(TrainingSpec(loss="Charbonnier", curve="losses.csv"), tmp_path)
+    content = writers.render(Document("Proposal", training_blocks(training)), format)
+    if format in ("docx", "xlsx"):
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            assert any("/media/" in name for name in archive.namelist())
+            content = b"".join(map(archive.read, archive.namelist()))
+    for expected in (b"Network Information in Training Stage", b"Charbonnier", b"MISSING", b"0.4375"):
+        assert expected in content
