@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from nncomplexity.graph import operations as op
-
-Convention = Literal["nnvc", "core", "fvcore"]
-CONVENTIONS: tuple[Convention, ...] = ("nnvc", "core", "fvcore")
+from nncomplexity.options import Convention
 
 TAPS_PER_AXIS = {"nearest": 0, "linear": 2, "cubic": 4}
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from nncomplexity.counters import formulas
 from nncomplexity.counters.flow import Flow
-from nncomplexity.counters.formulas import Convention, Term
+from nncomplexity.counters.formulas import Term
 from nncomplexity.counters.weights import Weights
 from nncomplexity.graph import Branch, Loop, Node, Role
+from nncomplexity.options import Convention
 
 
 class Charge(NamedTuple):
@@ -74,7 +75,7 @@ class MacCounter:
             weight = node.inputs[position]
             if weight is None or weight in self._flow.varying:
                 continue
-            density = self._weights.density(weight)
+            density = self._weights.density(weight, node, position)
             if density is None:
                 self.unread_weights.append(weight.name)
             # Every element of a weight is used equally often, so this divides exactly.

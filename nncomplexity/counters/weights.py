@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -92,13 +93,13 @@ class Weights:
             current = source
         return weight.type
 
-    def density(self, weight: Tensor) -> Fraction | None:
+    def density(self, weight: Tensor, node: Node, position: int) -> Fraction | None:
         """The share of a weight that `--sparse` charges, or None if its values are not at hand."""
         if weight not in self._densities:
-            self._densities[weight] = self._measure_density(weight)
+            self._densities[weight] = self._measure_density(weight, node, position)
         return self._densities[weight]
 
-    def _measure_density(self, weight: Tensor) -> Fraction | None:
+    def _measure_density(self, weight: Tensor, layer: Node, position: int) -> Fraction | None:
         if not weight.elements:
             return Fraction(0)
         source = weight
@@ -110,8 +111,23 @@ class Weights:
             source = node.inputs[0]
         if source.stored and source.stored.sparse_values is not None:
             return Fraction(source.stored.sparse_values, source.elements)
-        values = weight.values()
-        return None if values is None else Fraction(int(np.count_nonzero(values)), weight.elements)
+        values, zero = weight.values(), _zero_of(layer, position)
+        if values is None or zero is None:
+            return None
+        return Fraction(int(np.count_nonzero(values != zero)), weight.elements)
+
+
+def _zero_of(layer: Node, position: int) -> Any:
+    """The stored value that stands for zero in an operand, shaped to broadcast over it."""
+    for record in layer.operations:
+        if isinstance(record, op.ZeroPoint) and record.operand == position:
+            weight, point = layer.inputs[position], next(iter(layer.inputs[record.zero :]), None)
+            if weight and weight.shape and point:
+                values = point.values()
+                if values is None or values.ndim != 1:
+                    return values
+                return values.reshape(-1, *[1] * (~record.axis % len(weight.shape)))
+    return 0
 
 
 def precision_text(by_precision: Iterable[dict[str, int]]) -> str:

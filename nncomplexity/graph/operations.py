@@ -58,6 +58,18 @@ class Contraction(Operation):
 
 
 @dataclass(frozen=True, slots=True)
+class ZeroPoint(Operation):
+    """In an integer layer, an element of `operand` stands for zero when it equals `zero`.
+
+    That operand may be absent, and may have one value for each place along `axis`.
+    """
+
+    operand: int
+    zero: int
+    axis: int
+
+
+@dataclass(frozen=True, slots=True)
 class Attention(Operation):
     """Both products. `heads` includes the batch."""
 

@@ -1,0 +1,138 @@
+"""From one placed model to its report."""
+
+from collections import defaultdict
+from fractions import Fraction
+from math import ceil
+
+from nncomplexity.counters.flow import Flow
+from nncomplexity.counters.macs import Charge, MacCounter
+from nncomplexity.counters.memory import MemoryCounter, size_in_bytes
+from nncomplexity.counters.parameters import Parameters, find_parameters
+from nncomplexity.counters.scope import part_of
+from nncomplexity.counters.weights import Weights, precision_text
+from nncomplexity.errors import listing
+from nncomplexity.geometry.placement import Placement
+from nncomplexity.graph import ElementType, Role, Tensor
+from nncomplexity.graph.model import Model
+from nncomplexity.graph.operations import Unknown
+from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.options import Settings
+from nncomplexity.report import SAMPLES_PER_PIXEL, Layer, LiveTensor, Memory, ModelReport
+
+CURVE_POINTS = 400
+LIVE_LISTED = 20
+
+
+class Count:
+    """The counters' results for one call. They keep the graph, which a report does not."""
+
+    def __init__(self, model: Model, placement: Placement, options: Settings) -> None:
+        self.model, self.placement, self.options = model, placement, options
+        whole = Flow(placement.graph)
+        self.flow = Flow(part_of(whole, options.scope)) if options.scope else whole
+        self.parameters = find_parameters(self.flow)
+        self.weights = Weights(self.flow, self.parameters)
+        self.counter = MacCounter(self.flow, self.weights, options.convention, options.sparse)
+        self.macs = sum(self.counter.by_kind.values())
+        self.gaps = self._gaps()
+
+    def _gaps(self) -> list[str]:
+        causes: dict[tuple[str, str], list[str]] = defaultdict(list)
+        follows_unknown = False
+        for node in self.flow.nodes:
+            if type(first := node.operations[0]) is Unknown and node not in self.flow.preparation:
+                follows_unknown = True
+                if first.reason:
+                    causes[node.operator, first.reason].append(node.name)
+        gaps = [
+            f"{operator} (at {listing(names, 2)}) {reason.rstrip('.')}."
+            for (operator, reason), names in causes.items()
+        ]
+        gaps += self.flow.graph.gaps
+        if follows_unknown and not gaps:
+            gaps = ["Some shapes depend on an operator that is unknown, or on the input's values."]
+        if unread := self.counter.unread_weights:
+            gaps.append(
+                f"--sparse needs the values of {listing(dict.fromkeys(unread), 2)}, which cannot be read. "
+                "Put the weights file beside the model, or count it dense."
+            )
+        return gaps
+
+    def report(self) -> ModelReport:
+        geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
+        declared = parse_precision(self.options.precision, "--precision") if self.options.precision else None
+        layers = _layers(self.counter.charges, self.flow, weights, parameters)
+        by_precision = (
+            {str(declared): weights.by_precision.total()} if declared else dict(weights.by_precision)
+        )
+        pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
+        per_pixel = Fraction(self.macs, pixels) if pixels else None
+        gaps = [*self.gaps, *filter(None, [self.placement.gap])]
+        return ModelReport(
+            name=self.model.name,
+            framework=self.model.framework,
+            complete=not gaps,
+            macs=self.macs,
+            exact=not self.gaps,
+            kmac_per_pixel=None if per_pixel is None else float(per_pixel / 1000),
+            kmac_per_1000_samples=None
+            if per_pixel is None
+            else float(per_pixel / SAMPLES_PER_PIXEL[geometry.chroma]),
+            macs_per_picture=blocks and ceil(Fraction(self.macs * blocks, geometry.batch * geometry.frames)),
+            macs_by_kind=dict(self.counter.by_kind.most_common()),
+            other_operations=dict(self.counter.other_operations.most_common()),
+            parameters=parameters.count,
+            unused_parameters=sum(tensor.elements for tensor in parameters.unused),
+            parameter_bits=sum(t.elements * _bits(t, declared) for t in parameters.tensors),
+            not_parameters=parameters.others,
+            precision=precision_text([by_precision]),
+            precision_declared=declared is not None,
+            weights_by_precision=by_precision,
+            conv_layers=weights.conv.distinct,
+            conv_calls=weights.conv.calls,
+            fc_layers=weights.fc.distinct,
+            fc_calls=weights.fc.calls,
+            memory=_memory(self.flow, declared),
+            geometry=geometry,
+            scope=self.options.scope,
+            idle_modules=list(self.flow.graph.idle_modules),
+            notes=list(self.flow.graph.notes),
+            gaps=gaps,
+            layers=layers,
+        )
+
+
+def _bits(tensor: Tensor, declared: ElementType | None) -> int:
+    assert tensor.type is not None
+    return declared.bits if declared and tensor.type.is_float else tensor.type.bits
+
+
+def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Parameters) -> list[Layer]:
+    """One row for each node that has MACs or parameters. Conv and FC layers are tallied on the way."""
+    layers, unclaimed = [], set(parameters.tensors)
+    modules: dict[tuple[str, ...], str] = {}
+    for node, calls, macs in charges:
+        if Role.WEIGHT in flow.roles[node]:
+            weights.tally(node, calls)
+        held = 0
+        for tensor in node.inputs:
+            if tensor is not None and tensor not in flow.varying:
+                for origin in weights.origins(tensor) & unclaimed:
+                    unclaimed.remove(origin)
+                    held += origin.elements
+        if macs or held:
+            module = modules.get(node.scope) or modules.setdefault(node.scope, ".".join(node.scope))
+            shape = node.outputs[0].shape if node.outputs else None
+            layers.append(Layer(node.name, node.operator, macs, held, shape, module, calls))
+    return layers
+
+
+def _memory(flow: Flow, declared: ElementType | None) -> Memory:
+    peak = MemoryCounter(flow, declared).peak()
+    live = [LiveTensor(t.name, t.shape, size_in_bytes(t, declared)) for t in peak.live if t.shape is not None]
+    live.sort(key=lambda tensor: -tensor.bytes)
+    share = -(-len(peak.curve) // CURVE_POINTS)
+    curve = [max(peak.curve[start : start + share]) for start in range(0, len(peak.curve), share)]
+    return Memory(
+        peak.bytes, peak.node.name if peak.node else "", live[:LIVE_LISTED], len(live), curve, len(peak.curve)
+    )

@@ -1,0 +1,97 @@
+"""An ONNX model, as geometry sees it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+
+from nncomplexity.errors import InputError, listing
+from nncomplexity.frontends.onnx.files import read_model
+from nncomplexity.frontends.onnx.functions import Functions
+from nncomplexity.frontends.onnx.inputs import Dims, Readers
+from nncomplexity.frontends.onnx.program import Parser, require_closed, versions_of
+from nncomplexity.frontends.onnx.sequences import flattened
+from nncomplexity.frontends.onnx.values import TYPES, Value
+from nncomplexity.frontends.onnx.walk import Walk
+from nncomplexity.graph import Graph, Shape, Stored
+from nncomplexity.graph.model import Model
+
+OLDEST_OPSET = 7
+
+
+class OnnxModel(Model):
+    framework = "ONNX"
+
+    def __init__(self, proto: onnx.ModelProto, name: str, path: Path | None = None) -> None:
+        """`path` is the file that `proto` was read from. External weights lie beside it."""
+        self.proto, self.name, self.path = proto, name, path
+        versions = versions_of(proto.opset_import)
+        self.opset = versions.get("", OLDEST_OPSET if versions else 1)
+        if self.opset < OLDEST_OPSET:
+            raise InputError(
+                f"{path or name} uses opset {self.opset}, and the oldest supported is {OLDEST_OPSET}. "
+                "Upgrade it with onnx.version_converter."
+            )
+        self._parser = Parser(
+            versions, path and path.parent, from_pytorch="torch" in str(proto.producer_name)
+        )
+        self._program = self._parser.graph(proto.graph)
+        self._functions = Functions(proto.functions, self._parser)
+        require_closed(self._program, f"{path or name}")
+        if not self._program.outputs:
+            raise InputError(f"{path or name} has no outputs. Export the model again.")
+        self._functions.check_limits(self._program)
+        readers = Readers(self._program)
+        self._final_names = {name for name in self._program.outputs if not readers.is_read(name)}
+        self._read_inputs(readers)
+        self.files = [path, *(path.parent / name for name in self._parser.external_files)] if path else []
+
+    def _read_inputs(self, readers: Readers) -> None:
+        declared = {value.name: value.type for value in self.proto.graph.input}
+        tensors = {name: _tensor_type(name, declared[name]) for name in self._program.inputs}
+        dims = {name: _dims(tensor) for name, tensor in tensors.items()}
+        self._types = {name: TYPES[tensor.elem_type] for name, tensor in tensors.items()}
+        fixed = {
+            name: shape for name, shape in list(dims.items())[1:] if shape is not None and None not in shape
+        }
+        weights = readers.weights_among(fixed)
+        self._weights = {
+            name: Value(str(name), fixed[name], self._types[name], stored=Stored(), foldable=True)  # type: ignore[arg-type]
+            for name in weights
+        }
+        self.inputs = [readers.describe(name, dims[name]) for name in dims if name not in self._weights]
+
+    def lower(self, shapes: Mapping[str, Shape]) -> Graph:
+        inputs = {
+            each.name: Value(str(each.name), shapes[each.name], self._types[each.name])
+            for each in self.inputs
+        }
+        given = {**inputs, **self._weights}
+        walk = Walk(self._functions, self._final_names)
+        outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
+        stored = [*self._parser.stored, *self._weights.values()]
+        graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, gaps=walk.gaps)
+        if self._weights:
+            names = listing(map(str, self._weights), 3)
+            graph.notes.append(f"The inputs {names} are weights that were left out, and count as parameters.")
+        return graph
+
+
+def _tensor_type(name: str, declared: onnx.TypeProto) -> onnx.TypeProto.Tensor:
+    if declared.HasField("optional_type"):
+        declared = declared.optional_type.elem_type
+    if declared.tensor_type.elem_type not in TYPES:
+        raise InputError(
+            f"Input '{name}' is not a tensor of a known type. Export the model with tensor inputs."
+        )
+    return declared.tensor_type
+
+
+def _dims(tensor: onnx.TypeProto.Tensor) -> Dims | None:
+    if not tensor.HasField("shape"):
+        return None
+    return tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
+
+
+def load_onnx(path: Path) -> OnnxModel:
+    return OnnxModel(read_model(path), path.stem, path)

@@ -1,0 +1,131 @@
+"""Matrix products, einsum and recurrent layers."""
+
+from math import prod
+from typing import Any
+
+from nncomplexity.frontends.onnx.rules.base import MICROSOFT, Call, Lowered, broadcast, require, rule
+from nncomplexity.frontends.onnx.rules.elementwise import fused_activation
+from nncomplexity.graph import Role, Shape, shape_text
+from nncomplexity.graph import operations as op
+
+FACTOR = Role.FACTOR
+Label = str | int
+"""A letter of an einsum, or the place of an axis under its ellipsis."""
+
+
+def multiply(left: Shape, right: Shape, positions: tuple[int, int] = (0, 1), plain: bool = True) -> Lowered:
+    """NumPy's matmul. `plain` says that neither operand's axes were rearranged first."""
+    summed = (len(left) - 1, max(len(right) - 2, 0))
+    require(
+        left and right and left[-1] == right[summed[1]],
+        f"cannot multiply {shape_text(left)} by {shape_text(right)}",
+    )
+    batch = broadcast([left[:-2], right[:-2]])
+    rows, columns = left[-2:-1], right[-1:] if len(right) > 1 else ()
+    axes = ((summed[0],), (summed[1],)) if plain else None
+    record = op.Contraction(prod(batch), prod(rows), left[-1], prod(columns), *positions, axes)
+    return Lowered((record,), [(*batch, *rows, *columns)])
+
+
+@rule("MatMul", "matrix", FACTOR)
+def matmul(call: Call) -> Lowered:
+    return multiply(call.shape(0), call.shape(1))
+
+
+def _oriented(call: Call, position: int, side: str) -> Shape:
+    shape = call.shape(position)
+    if call.get(f"transBatch{side}") and len(shape) > 2:
+        shape = (*shape[1:-1], shape[0], shape[-1])
+    return (*shape[:-2], shape[-1], shape[-2]) if call.get(f"trans{side}") and len(shape) > 1 else shape
+
+
+def general_product(call: Call, right: int) -> Lowered:
+    plain = not any(call.get(name) for name in ("transA", "transBatchA", "transBatchB"))
+    return multiply(
+        _oriented(call, 0, "A"), _oriented(call, right, "B"), (0, right), plain and not call.get("transB")
+    )
+
+
+@rule("Gemm", "matrix", FACTOR, FACTOR, Role.BIAS)
+@rule(
+    "FusedGemm FusedMatMul TransposeMatMul GemmFastGelu",
+    "matrix",
+    FACTOR,
+    FACTOR,
+    Role.BIAS,
+    domain=MICROSOFT,
+)
+def gemm(call: Call) -> Lowered:
+    lowered = general_product(call, 1)
+    result = lowered.shapes[0]
+    require(not call.has(2) or broadcast([result, call.shape(2)]) == result, "has a bias of the wrong size")
+    return lowered._replace(operations=lowered.operations + fused_activation(call, prod(result)))
+
+
+def _labels(term: str, rank: int) -> list[Label]:
+    before, ellipsis, after = term.partition("...")
+    hidden = rank - len(before) - len(after)
+    require(hidden >= 0 if ellipsis else hidden == 0, f"has the term '{term}' for an operand of {rank} axes")
+    return [*before, *range(-hidden, 0), *after]
+
+
+@rule("Einsum", "matrix", FACTOR)
+def einsum(call: Call) -> Lowered:
+    """Operands are multiplied in pairs from the left. An index that only one side has is summed first."""
+    sources, arrow, target = call.get("equation").replace(" ", "").partition("->")
+    shapes = call.shapes()
+    terms = [_labels(term, len(shape)) for term, shape in zip(sources.split(","), shapes, strict=True)]
+    sizes: dict[Label, int] = {}
+    for term, shape in zip(terms, shapes, strict=True):
+        for label, size in zip(term, shape, strict=True):
+            (sizes[label],) = broadcast([(sizes.get(label, 1),), (size,)])
+    hidden = sum(isinstance(label, int) for label in sizes)
+    if not arrow:
+        target = "..." + "".join(sorted(c for c in sources if c.isalpha() and sources.count(c) == 1))
+    result = _labels(target, len(target.replace("...", "")) + hidden * ("..." in target))
+    present = [
+        {label for label, size in zip(term, shape, strict=True) if size != 1}
+        for term, shape in zip(terms, shapes, strict=True)
+    ]
+    records: list[op.Operation] = []
+    left = present[0]
+    for position, right in enumerate(present[1:], 1):
+        needed = set(result).union(*present[position + 1 :])
+        groups = (
+            left & right & needed,
+            (left - right) & needed,
+            (left & right) - needed,
+            (right - left) & needed,
+        )
+        batch, rows, inner, columns = (prod(sizes[label] for label in group) for group in groups)
+        records.append(op.Contraction(batch, rows, inner, columns, 0 if position == 1 else None, position))
+        left = (left | right) & needed
+    if not records:
+        only_reorders = len(result) == len(terms[0])
+        records.append(
+            op.Transposition(tuple(map(terms[0].index, result)))
+            if only_reorders
+            else op.Reduction(prod(shapes[0]), tuple(range(len(shapes[0]))))
+        )
+    return Lowered(tuple(records), [tuple(sizes[label] for label in result)])
+
+
+RECURRENT = (Role.DATA, Role.WEIGHT, Role.WEIGHT, Role.BIAS, Role.SHAPE, Role.DATA, Role.DATA, Role.SCALE)
+
+
+@rule("RNN GRU LSTM", "matrix, multiply", *RECURRENT)
+@rule("DynamicQuantizeLSTM", "matrix, multiply", *RECURRENT, Role.QUANTISER, domain=MICROSOFT)
+def recurrent(call: Call) -> Lowered:
+    batch_first, is_quantised = call.get("layout", 0), "Quantize" in call.operator.name
+    length, batch, width = call.shape()
+    if batch_first:
+        length, batch = batch, length
+    axis = 1 if is_quantised else 2  # The quantised weights are stored transposed.
+    directions, expected, hidden = call.shape(1)[0], call.shape(1)[axis], call.shape(2)[axis]
+    require(width == expected, f"takes {expected} features, but gets {width}")
+    state = (batch, directions, hidden) if batch_first else (directions, batch, hidden)
+    require(not call.has(5) or call.shape(5) == state, f"needs an initial state of {shape_text(state)}")
+    cell: Any = "lstm" if is_quantised else call.operator.name.lower()
+    record = op.Recurrence(cell, length * batch * directions, width, hidden, peepholes=call.has(7))
+    sequence = (batch, length, directions, hidden) if batch_first else (length, directions, batch, hidden)
+    return Lowered((record,), [sequence, state, state])

@@ -1,0 +1,121 @@
+"""The tensors of a walk, and those that the file stores."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import SparseTensorProto, TensorProto, external_data_helper, numpy_helper
+
+from nncomplexity.errors import InputError
+from nncomplexity.graph import ElementType, Shape, Stored, Tensor
+
+Array = NDArray[Any]
+MOST_DENSE = 1 << 28
+"""Elements of the largest tensor that is computed, or expanded from sparse form, to look at weights."""
+UNSTATED_BITS = {"float": 32, "double": 64, "bool": 8, "string": 8}
+
+
+def _element_type(name: str) -> ElementType:
+    digits = re.search(r"\d+", name)
+    bits = int(digits[0]) if digits else UNSTATED_BITS[name]
+    return ElementType(bits, "int" not in name and name not in ("bool", "string"), name)
+
+
+TYPES = {code: _element_type(name.lower()) for name, code in TensorProto.DataType.items() if code}
+CODES = {element: code for code, element in TYPES.items()}
+FLOAT, BOOL, UINT8, INT32, INT64 = (
+    TYPES[getattr(TensorProto, name)] for name in ("FLOAT", "BOOL", "UINT8", "INT32", "INT64")
+)
+
+
+@dataclass(slots=True, eq=False)
+class Value(Tensor):
+    array: Array | None = None
+    """The values, once they have been needed, if they are few."""
+    recipe: Any = None
+    """How `folding` computes the values from other tensors."""
+    foldable: bool = False
+    """The values follow from the file and the input shapes."""
+    sizelike: bool = False
+    """A size, an axis or a number that arithmetic on sizes may use."""
+
+
+def known_value(name: str, array: Array) -> Value:
+    """A size, a count or a condition that the walk has worked out itself."""
+    element = BOOL if array.dtype == bool else INT64
+    return Value(str(name), array.shape, element, None, None, array.view, array, None, True, True)
+
+
+def numpy_type(element: ElementType | None) -> np.dtype[Any]:
+    assert element is not None
+    return onnx.helper.tensor_dtype_to_np_dtype(CODES[element])
+
+
+def checked_shape(dims: Any, name: str) -> Shape:
+    shape = tuple(dims)
+    if shape and (min(shape) < 0 or len(shape) > 64):
+        raise InputError(f"Tensor '{name}' has the impossible shape {list(shape)}. Export the model again.")
+    return shape
+
+
+def stored_value(name: str, proto: TensorProto, folder: Path | None) -> Value:
+    if proto.data_type not in TYPES:
+        raise InputError(
+            f"Tensor '{name}' has the unknown element type {proto.data_type}. "
+            "Export the model again, or upgrade the onnx package."
+        )
+    shape = checked_shape(proto.dims, name)
+    return Value(
+        name, shape, TYPES[proto.data_type], None, Stored(), partial(_read, proto, folder), foldable=True
+    )
+
+
+def sparse_value(name: str, proto: SparseTensorProto, folder: Path | None) -> Value:
+    value = stored_value(name, proto.values, folder)
+    value.stored = Stored(sparse_values=value.elements)
+    value.shape = checked_shape(proto.dims, name)
+    value.source = partial(_read_sparse, proto, folder)
+    return value
+
+
+def _read(proto: TensorProto, folder: Path | None) -> Array | None:
+    """None if the weights file is absent."""
+    try:
+        if proto.data_location == TensorProto.EXTERNAL:
+            location = external_data_helper.ExternalDataInfo(proto).location
+            if folder is None or not (folder / location).exists():
+                return None
+            loaded = TensorProto()  # onnx would keep the bytes in the user's own ModelProto.
+            loaded.CopyFrom(proto)
+            return numpy_helper.to_array(loaded, str(folder))
+        holds_values = proto.HasField("raw_data") or any(
+            field.name.endswith("_data") for field, _ in proto.ListFields()
+        )
+        return numpy_helper.to_array(proto) if holds_values or 0 in proto.dims else None
+    except (onnx.checker.ValidationError, ValueError, TypeError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot read the values of tensor '{proto.name}': {error}. Export the model again."
+        ) from error
+
+
+def _read_sparse(proto: SparseTensorProto, folder: Path | None) -> Array | None:
+    values, indices = _read(proto.values, folder), _read(proto.indices, folder)
+    if values is None or indices is None or prod(proto.dims) > MOST_DENSE:
+        return None
+    dense = np.zeros(tuple(proto.dims), values.dtype)
+    try:
+        if indices.ndim == 1:
+            dense.reshape(-1)[indices] = values
+        else:
+            dense[tuple(indices.T)] = values
+    except (IndexError, ValueError) as error:
+        raise InputError(f"Sparse tensor '{proto.values.name}' is damaged: {error}.") from error
+    return dense

@@ -1,0 +1,275 @@
+"""One pass over a Program in node order. It works out every shape, and emits the neutral graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nncomplexity.errors import InputError
+from nncomplexity.frontends.custom import UserRule, apply_rule, custom_rule
+from nncomplexity.frontends.onnx import control, sequences
+from nncomplexity.frontends.onnx.folding import Recipe, values_of
+from nncomplexity.frontends.onnx.functions import Functions
+from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Program, Step
+from nncomplexity.frontends.onnx.rules import RULES
+from nncomplexity.frontends.onnx.rules.base import Call, Lowered, MismatchError, Rule, UnresolvedError
+from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value, known_value
+from nncomplexity.graph import Node, Role, shape_text
+from nncomplexity.graph import operations as op
+from nncomplexity.graph.model import MOST_NODES, ShapeError
+
+Names = dict[str, Any]
+"""Each name stands for a Value, a tuple of them (a sequence) or None (an absent operand)."""
+NO_RULE = (
+    "is an operator that nncomplexity has no rule for. "
+    "Give it one with --rules FILE.py (see docs/counting.md), or export the model without it"
+)
+MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+"""What a rule raises on operands or attributes that the operator's specification forbids."""
+
+
+class Place(NamedTuple):
+    """Where a Program runs."""
+
+    prefix: str = ""
+    scope: tuple[str, ...] = ()
+    caller: Operator | None = None
+    """The call of the function around it."""
+
+
+class _Plan(NamedTuple):
+    lowered: Lowered
+    roles: tuple[Role, ...]
+    types: list[Any]
+    is_computable: bool
+    is_small: bool
+
+
+Handler = Callable[["Walk", Step, list[Any]], Sequence[Any]]
+
+
+class Walk:
+    def __init__(self, functions: Functions, final_names: Collection[str]) -> None:
+        self.functions = functions
+        self.final_names = final_names
+        """Outputs of the model that no node reads."""
+        self.nodes: list[Node] = []
+        self.gaps: list[str] = []
+        self.place = Place()
+        self.names: Names = {}
+        self.steps_left = MOST_NODES
+        self._handlers: dict[Operator, Handler] = {}
+        self._plans: dict[tuple[object, ...], _Plan] = {}
+        self._dynamic_scales: set[Value] = set()
+
+    def run(self, program: Program, inputs: Sequence[Any], place: Place | None = None) -> list[Any]:
+        """Appends the program's nodes to `nodes`, and returns its outputs."""
+        self.steps_left -= len(program.steps) + 1
+        if self.steps_left < 0:
+            raise InputError(
+                f"The model runs more than {MOST_NODES:,} nodes once its loops are unrolled, "
+                "which is the limit. Count its parts on their own."
+            )
+        names: Names = {name: self.names[name] for name in program.outer_names}
+        names.update(program.constants)
+        names.update(zip(program.inputs, [*inputs, *[None] * len(program.inputs)], strict=False))
+        names[""] = None
+        outer = self.names, self.place
+        self.names, self.place = names, place or self.place
+        try:
+            self._run_steps(program.steps, names)
+        finally:
+            self.names, self.place = outer
+        return [names[name] for name in program.outputs]
+
+    def _run_steps(self, steps: list[Step], names: Names) -> None:
+        handlers, (prefix, scope, caller) = self._handlers, self.place
+        for step in steps:
+            if caller is not None:
+                operator = self.functions.bound(step.operator, caller)
+                step = Step(prefix + step.name, operator, step.inputs, step.outputs, scope + step.scope)
+            inputs = [names[name] for name in step.inputs]
+            handler = handlers.get(step.operator) or self._find_handler(step.operator)
+            try:
+                outputs = handler(self, step, inputs)
+                for position, name in enumerate(step.outputs):
+                    if name:
+                        names[name] = outputs[position]
+            except MismatchError as error:
+                raise ShapeError(f"{_described(step, inputs)} {error}") from None
+            except MALFORMED as error:
+                problem = f"has operands or attributes that do not fit it ({error})"
+                raise ShapeError(f"{_described(step, inputs)} {problem}") from error
+
+    def _find_handler(self, operator: Operator) -> Handler:
+        name, handler = operator.name, None
+        if user_rule := custom_rule(name) or custom_rule(operator.proto.op_type):
+            handler = partial(Walk.apply, rule=Rule(partial(_by_user, user_rule), (Role.DATA,), ""))
+        elif name in self.functions.local:
+            handler = Walk._call_function
+        elif name not in HANDLERS and name in RULES:
+            handler = partial(Walk.apply, rule=RULES[name])
+        self._handlers[operator] = handler or HANDLERS.get(name, Walk._call_function)
+        return self._handlers[operator]
+
+    def apply(self, step: Step, inputs: list[Any], rule: Rule) -> Sequence[Any]:
+        """Lower a node by its rule."""
+        operator, names = step.operator, step.outputs
+        signature: list[object] = [operator, len(names)]
+        foldable = sizelike = True
+        for value in inputs:
+            if value is None:
+                signature.append(None)
+            elif value.shape is None:
+                return self.unknown(step, inputs, "", rule.roles)
+            else:
+                signature += value.shape, value.type
+                foldable &= value.foldable
+                sizelike &= value.sizelike
+        key = tuple(signature)
+        plan = self._plans.get(key)
+        if plan is None:
+            call = Call(operator, inputs, len(names))
+            try:
+                plan = _plan(call, rule)
+            except UnresolvedError as error:
+                return self.unknown(step, inputs, str(error), rule.roles)
+            if not call.read_values:
+                self._plans[key] = plan
+        (operations, shapes, _, is_view), roles, types, is_computable, is_small = plan
+        outputs = [Value(str(name), shapes[i], types[i]) for i, name in enumerate(names)]
+        if is_view:
+            outputs[0].buffer = inputs[0].buffer or inputs[0]
+        if foldable and is_computable:
+            for position, value in enumerate(outputs):
+                value.foldable, value.recipe = (
+                    True,
+                    Recipe(operator, operations[0], inputs, position, len(names)),
+                )
+                value.source = partial(values_of, value, 4 * MOST_DENSE)
+            if sizelike and is_small:
+                return _as_sizes(inputs, outputs)
+        kept = outputs if "" not in names else [value for value in outputs if value.name]
+        self.nodes.append(Node(step.name, operator.name, operations, inputs, roles, kept, step.scope))
+        return outputs
+
+    def unknown(self, step: Step, inputs: list[Any], reason: str, roles: Sequence[Role] = ()) -> list[Value]:
+        """Emit a node whose cost and outputs are not known."""
+        operands = sequences.flattened(inputs) if not roles else inputs
+        outputs = [Value(str(name), None, None) for name in step.outputs]
+        roles = _stretched(roles or (Role.DATA,), len(operands))
+        self.emit(step, op.Unknown(reason), operands, outputs, roles)
+        return outputs
+
+    def emit(
+        self,
+        step: Step,
+        operation: op.Operation,
+        inputs: Sequence[Any],
+        outputs: Sequence[Value],
+        roles: Any = (),
+    ) -> None:
+        roles = roles or (Role.DATA,) * len(inputs)
+        self.nodes.append(
+            Node(step.name, step.operator.name, (operation,), inputs, roles, outputs, step.scope)
+        )
+
+    def _call_function(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        body = self.functions.local.get(step.operator.name)
+        if body is None:
+            operands = [value for value in inputs if value is not None]
+            is_resolved = all(isinstance(value, Value) and value.shape is not None for value in operands)
+            body = self.functions.standard(step, inputs) if is_resolved else None
+            if body is None:
+                is_new = is_resolved or not self.functions.is_standard(step.operator)
+                return self.unknown(step, inputs, NO_RULE if is_new else "")
+        return self.run(body, inputs, Place(f"{step.name}/", step.scope or (step.name,), step.operator))
+
+    def _shape(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        shape, get = inputs[0].shape, step.operator.attributes.get
+        if shape is None:
+            return self.unknown(step, inputs, "")
+        sizes = inputs[0].elements if step.operator.name == "Size" else shape[get("start") : get("end")]
+        return [known_value(step.outputs[0], np.array(sizes, np.int64))]
+
+    def _identity(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        return self.apply(step, inputs, RULES["Identity"]) if isinstance(inputs[0], Value) else inputs
+
+    def _constant(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        return [self.functions.constant(step.operator)]
+
+    def _quantise_dynamically(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        outputs = self.apply(step, inputs, RULES["DynamicQuantizeLinear"])
+        self._dynamic_scales.add(outputs[1])
+        return outputs
+
+    def _multiply(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
+        """A stored tensor that multiplies the scale of a dynamic quantiser is the scale of a weight."""
+        outputs = self.apply(step, inputs, RULES["Mul"])
+        if self._dynamic_scales and not self._dynamic_scales.isdisjoint(inputs):
+            self.nodes[-1].roles = (Role.QUANTISER,) * 2
+        return outputs
+
+
+HANDLERS: dict[str, Handler] = {
+    "Constant": Walk._constant,
+    "DynamicQuantizeLinear": Walk._quantise_dynamically,
+    "Identity": Walk._identity,
+    "Mul": Walk._multiply,
+    "Shape": Walk._shape,
+    "Size": Walk._shape,
+    **control.HANDLERS,
+    **sequences.HANDLERS,
+}
+
+
+def _plan(call: Call, rule: Rule) -> _Plan:
+    lowered = rule.lower(call)
+    shapes = lowered.shapes[: call.output_count]
+    if any(size < 0 for shape in shapes for size in shape):
+        raise MismatchError(f"gives the impossible shape {shape_text(shapes[0])}")
+    first = call.inputs[0].type if call.inputs and call.inputs[0] else FLOAT
+    types = [element or first for element in lowered.types] + [first] * call.output_count
+    operation = lowered.operations[0]
+    is_opaque = type(operation) is op.Unknown or type(operation) is op.Declared
+    is_random = type(operation) is op.Generation and operation.varying
+    is_small = max(map(prod, shapes)) <= MOST_SIZES
+    return _Plan(
+        lowered, _stretched(rule.roles, len(call.inputs)), types, not (is_opaque or is_random), is_small
+    )
+
+
+def _stretched(roles: Sequence[Role], count: int) -> tuple[Role, ...]:
+    return (*roles[:count], *(roles[-1],) * (count - len(roles)))
+
+
+def _as_sizes(inputs: list[Any], outputs: list[Value]) -> list[Value]:
+    """Arithmetic on sizes is the exporter's bookkeeping, not the network's work, so it makes no node."""
+    for value in inputs:
+        if value is not None and value.stored is not None:
+            value.stored.category = (Role.LITERAL if value.type.is_float else Role.SHAPE).value
+    for value in outputs:
+        value.sizelike = True
+    return outputs
+
+
+def _by_user(rule: UserRule, call: Call) -> Lowered:
+    shapes = [None if value is None else value.shape for value in call.inputs]
+    declared, outputs = apply_rule(rule, shapes, call.operator.attributes)
+    if outputs is None or len(outputs) < call.output_count:
+        raise InputError(
+            f"The rule for {call.operator.name} must give the shapes of its {call.output_count} outputs, "
+            "as in Cost(outputs=[shapes[0]], ...)."
+        )
+    return Lowered((declared,), outputs)
+
+
+def _described(step: Step, inputs: list[Any]) -> str:
+    shapes = [
+        shape_text(value.shape) for value in inputs[:4] if isinstance(value, Value) and not value.sizelike
+    ]
+    return f"node '{step.name}' ({step.operator.name}{' on ' if shapes else ''}{' and '.join(shapes)})"

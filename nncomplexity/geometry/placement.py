@@ -1,0 +1,276 @@
+"""The rules that turn `--input`, `--block` and the rest into one call and its divisor (docs/geometry.md)."""
+
+from fractions import Fraction
+from math import ceil, floor
+from typing import NamedTuple
+
+from nncomplexity.errors import InputError
+from nncomplexity.geometry.pictures import CHROMA_OF_CHANNELS, Image, output_picture
+from nncomplexity.geometry.runs import Ratios, Run, Runner
+from nncomplexity.geometry.shapes import Inputs
+from nncomplexity.graph import Graph, Shape
+from nncomplexity.graph.model import Model, ShapeError
+from nncomplexity.options import Settings
+from nncomplexity.report import Geometry
+from nncomplexity.sizes import Size, parse_size
+
+ONE: Ratios = (Fraction(1), Fraction(1))
+TRIAL = Size(256, 256)
+AXES = (0, 1)
+
+
+class Placement(NamedTuple):
+    graph: Graph
+    shapes: dict[str, Shape]
+    geometry: Geometry
+    gap: str | None
+    """Why per-picture figures are withheld, if they were asked for."""
+
+
+def place(model: Model, options: Settings) -> Placement:
+    return _Placer(model, options).place()
+
+
+class _Placer:
+    def __init__(self, model: Model, options: Settings) -> None:
+        self.options, self.name = options, model.name
+        self.inputs = Inputs(model.inputs, options)
+        self.runner = Runner(model, self.inputs)
+        self.picture = parse_size(options.input, "--input") if options.input else None
+        self.block = parse_size(options.block, "--block") if options.block else None
+        self.margin = 2 * options.extension
+        lead = self.inputs.lead
+        is_first = lead is not None and lead is self.inputs.templates[0]
+        self.input_chroma = CHROMA_OF_CHANNELS.get(lead.channels) if lead and is_first else None
+        self.unit: Ratios = (Fraction(options.pack or 1),) * 2
+        """Luma samples of the `--input` picture for each position of the input."""
+        self.scale = ONE
+        self.output_unit = ONE
+        """Samples of the picture that divides for each position of the output."""
+        self.assumptions: list[str] = []
+
+    def place(self) -> Placement:
+        core = self.block or self.picture
+        if self.inputs.is_open and core is None:
+            raise InputError(
+                f"{self.name} has an open height and width. Give the picture with --input, such as "
+                "--input 3840x2160, or an input's full shape with --shape, such as --shape 1x3x64x64."
+            )
+        run = self._first_run(core)
+        image = self._dividing_image(run)
+        is_sized = bool(self.input_chroma or self.inputs.has_formula or (self.options.pack and run.size))
+        if image:
+            self._measure(run, image, is_sized)
+        elif not is_sized:
+            return self._without_pictures(run)
+        if core and not (self.inputs.is_open and is_sized and self.unit[0] == (self.options.pack or 1)):
+            run = self._covering(core, run, image)
+        return self._divide(run, image and run.image(image.position))
+
+    def _extended(self, core: Size) -> Size:
+        return Size(core.width + self.margin, core.height + self.margin)
+
+    def _first_run(self, core: Size | None) -> Run:
+        """A run that shows what the outputs are. For most open models it is the final one."""
+        if core is None or not self.inputs.is_open:
+            return self.runner.own()
+        if not (self.input_chroma or self.inputs.has_formula or self.options.pack):
+            try:  # A latent decoder would make a huge picture from an input of the picture's size.
+                return self.runner.at(TRIAL)
+            except ShapeError:
+                pass
+        return self.runner.padded(self._extended(core), self.unit, self.options.pad_to)
+
+    def _output_picture(self, run: Run) -> Image | None:
+        lead = self.inputs.lead
+        size = Size(*(run.shapes[lead.name][axis] for axis in lead.side_axes)) if lead else None
+        return output_picture(run.images, size if self.input_chroma else None)
+
+    def _dividing_image(self, run: Run) -> Image | None:
+        if self.options.per == "input" and (self.input_chroma or self.options.pack):
+            return None
+        image = self._output_picture(run)
+        if image is None and self.options.per == "output":
+            image = max(run.images, key=lambda each: each.size.area, default=None)
+            if image is None and all(tensor.shape is not None for tensor in run.graph.outputs):
+                raise InputError(f"--per output needs an image-shaped output, and {self.name} has none.")
+            return image and image._replace(channels=0)
+        return image
+
+    def _measure(self, run: Run, image: Image, is_sized: bool) -> None:
+        """Sets the units and the scale from how the output picture follows the input."""
+        self.output_unit = (Fraction(image.pack),) * 2
+        if run.size is None:
+            return
+        slope = self._slope(run, image, run.size)
+        reach = _times(slope, self.output_unit)
+        if self.options.pack and max(reach) < self.options.pack:
+            # The output is packed as the input is, like one chroma plane.
+            self.output_unit, reach = _over(self.unit, slope), self.unit
+        if self.input_chroma or self.inputs.has_formula:
+            self.scale = _over(reach, self.unit)
+        else:
+            self.unit = reach
+            if reach != ONE:
+                self.assumptions.append(
+                    f"The output is the picture, so one input position is {_ratio_text(reach)} luma samples."
+                )
+        if self.scale != ONE:
+            self.assumptions.append(
+                f"The output is {_ratio_text(self.scale)} times the input, and divides (see --per)."
+            )
+
+    def _slope(self, run: Run, image: Image, size: Size) -> Ratios:
+        ratio = _over(_ratios(image.size), _ratios(size))
+        if all(map(_is_whole, ratio)) and not (self.margin and ratio != ONE) and self.margin * 2 < min(size):
+            return ratio
+        if slope := self.runner.slope(run, image):
+            return slope
+        if self.inputs.is_open or all(map(_is_whole, ratio)):
+            return ratio
+        # A model that cannot be resized has probably cropped a border from a whole multiple of its input.
+        whole = [Fraction(ceil(each)) if each > 0.5 else Fraction(1, floor(1 / each)) for each in ratio]
+        return (whole[0], whole[1]) if min(_over(ratio, (whole[0], whole[1]))) > 0.75 else ratio
+
+    def _covering(self, core: Size, first: Run, image: Image | None) -> Run:
+        """The run that covers `core`. A fixed model that cannot be resized stays at its own size."""
+        wanted = self._extended(core)
+        if image and first.size and not self.input_chroma:
+            # The output is what is sized, so a border that the model crops has to be read as well.
+            made, read = _times(_ratios(image.size), self.output_unit), _times(_ratios(first.size), self.unit)
+            wanted = Size(*(max(wanted[a], ceil(core[a] + read[a] - made[a])) for a in AXES))
+        if self.inputs.is_open:
+            return self.runner.padded(wanted, self.unit, self.options.pad_to)
+        run = self.runner.resized(wanted, self.unit, self.options.pad_to)
+        if run and run is not first:
+            self.assumptions.append(f"The model's own size of {first.size} is changed to {run.size}.")
+        return run or first
+
+    def _divide(self, run: Run, image: Image | None) -> Placement:
+        made = _times(_ratios(image.size), self.output_unit) if image else None
+        patch = _rounded(_times(_ratios(run.size), self.unit)) if run.size else None
+        whole = patch or _rounded(made or ONE)
+        if made and not self.input_chroma:
+            most = Size(*(min(whole[a] - self.margin, floor(made[a] / self.scale[a])) for a in AXES))
+        else:
+            most = Size(whole.width - self.margin, whole.height - self.margin)
+        if min(most) < 1:
+            raise InputError(f"--extension {self.options.extension} leaves nothing of {self.name}'s {whole}.")
+        core, block = self.block or self.picture or most, self.block
+        if core.width > most.width or core.height > most.height:
+            if block:
+                raise InputError(
+                    f"{self.name} covers {most} with this extension, and cannot be resized to --block {block}. "
+                    "Give its own size, or export it with an open height and width."
+                )
+            core = block = most
+            self.assumptions.append(f"The model cannot be resized, so it runs on blocks of its own {most}.")
+        elif whole != self._extended(core):
+            self.assumptions.append(f"{self._extended(core)} is padded to {whole}. The padding is charged.")
+        covered = _rounded(_times(_ratios(core), self.scale))
+        if made and (made[0] < covered.width or made[1] < covered.height):
+            covered = Size(*(min(covered[a], floor(made[a])) for a in AXES))
+            self.assumptions.append(f"The output is only {covered}, which therefore divides.")
+            block = block and _rounded(_over(_ratios(covered), self.scale))
+        return self._placed(run, self._geometry(run, covered, block, whole, self._batch(run, image), core))
+
+    def _without_pictures(self, run: Run) -> Placement:
+        """Neither end is a picture, so only the user can say what a call covers."""
+        core, inputs = self.block or self.picture, self.inputs
+        is_stated = not inputs.is_open and any(template.is_stated for template in inputs.templates)
+        if core and (is_stated or (self.block and not inputs.is_open)):
+            self.assumptions.append(f"One call is taken to cover one {'block' if self.block else 'picture'}.")
+            patch = self._extended(core)
+            if run.size:
+                self.unit = _over(_ratios(patch), _ratios(run.size))
+            batch = self._batch(run, None) if self.block else self.options.batch or 1
+            return self._placed(run, self._geometry(run, core, self.block, patch, batch, core))
+        if core and inputs.is_open:
+            run = self.runner.padded(self._extended(core), ONE, self.options.pad_to)
+        geometry = self._geometry(run, None, None, None, self._batch(run, None), None)
+        if core is None:
+            return self._placed(run, geometry)
+        return self._placed(
+            run,
+            geometry,
+            "Per-pixel figures are withheld, because neither the first input nor an output is a picture. "
+            "Say what one call covers: --pack N (luma samples along one side of an input position), "
+            "--shape, or for a fixed-size model --block WxH (one call a block).",
+        )
+
+    def _batch(self, run: Run, image: Image | None) -> int:
+        """Pictures or blocks in one call. Frames that are stacked on the batch for one output are one."""
+        lead, asked = self.inputs.lead, self.options.batch
+        batch = run.shapes[lead.name][0] if lead else image.batch if image else asked or 1
+        leading = [tensor.shape[0] for tensor in run.graph.outputs if tensor.shape]
+        if asked and asked > 1 and (not run.shapes or (leading and all(size % asked for size in leading))):
+            raise InputError(
+                f"The outputs of {self.name} do not follow --batch {asked}. Leave the option out."
+            )
+        image = image or self._output_picture(run)
+        return min(batch, image.batch) if image else batch
+
+    def _geometry(
+        self,
+        run: Run,
+        covered: Size | None,
+        block: Size | None,
+        patch: Size | None,
+        batch: int,
+        core: Size | None,
+    ) -> Geometry:
+        picture = self.picture or (None if self.block else core)
+        blocks = None
+        if picture and covered:
+            blocks = -(-picture.width // block.width) * -(-picture.height // block.height) if block else 1
+        output = self._output_picture(run)
+        return Geometry(
+            input_shapes={str(name): shape for name, shape in run.shapes.items()},
+            output_shapes=[tensor.shape for tensor in run.graph.outputs],
+            picture=picture,
+            output_picture=picture and _rounded(_times(_ratios(picture), self.scale)),
+            block=block,
+            extension=self.options.extension,
+            patch=patch,
+            pack=float(self.unit[0]),
+            covered=covered,
+            batch=batch,
+            frames=self.options.frames or 1,
+            blocks_per_picture=blocks,
+            chroma=self.options.chroma or (output and output.chroma) or self.input_chroma or "420",
+            assumptions=self.assumptions,
+        )
+
+    def _placed(self, run: Run, geometry: Geometry, gap: str | None = None) -> Placement:
+        if geometry.covered and not self.options.chroma:
+            reason = "as the output has" if self._output_picture(run) else "as the input has"
+            if not self._output_picture(run) and not self.input_chroma:
+                reason = "the default"
+            self.assumptions.append(
+                f"The chroma format is {':'.join(geometry.chroma)}, {reason} (see --chroma)."
+            )
+        return Placement(run.graph, run.shapes, geometry, gap)
+
+
+def _ratios(size: Size) -> Ratios:
+    return Fraction(size.width), Fraction(size.height)
+
+
+def _times(left: Ratios, right: Ratios) -> Ratios:
+    return left[0] * right[0], left[1] * right[1]
+
+
+def _over(left: Ratios, right: Ratios) -> Ratios:
+    return left[0] / right[0], left[1] / right[1]
+
+
+def _rounded(sides: Ratios) -> Size:
+    return Size(*(max(floor(side), 1) for side in sides))
+
+
+def _is_whole(ratio: Fraction) -> bool:
+    return 1 in (ratio.numerator, ratio.denominator)
+
+
+def _ratio_text(ratios: Ratios) -> str:
+    return f"{ratios[0]}×{ratios[1]}"

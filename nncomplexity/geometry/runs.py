@@ -1,0 +1,136 @@
+"""Trying a model at sizes: automatic padding, resizing a fixed model, and how its output follows its input."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import cached_property
+from math import ceil
+
+from nncomplexity.geometry.pictures import Image, output_images
+from nncomplexity.geometry.shapes import Inputs, shapes_text
+from nncomplexity.graph import Graph, Shape, every_node
+from nncomplexity.graph.model import Model, ShapeError
+from nncomplexity.graph.operations import Unknown
+from nncomplexity.sizes import Size
+
+MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+Ratios = tuple[Fraction, Fraction]
+"""Along the width and the height."""
+
+
+class Run:
+    def __init__(self, size: Size | None, shapes: dict[str, Shape], graph: Graph) -> None:
+        self.size, self.shapes, self.graph = size, shapes, graph
+
+    @cached_property
+    def images(self) -> list[Image]:
+        return output_images(self.graph)
+
+    def image(self, position: int) -> Image | None:
+        return next((image for image in self.images if image.position == position), None)
+
+
+class Runner:
+    def __init__(self, model: Model, inputs: Inputs) -> None:
+        self.model, self.inputs = model, inputs
+        self._runs: dict[Size | None, Run] = {}
+
+    def at(self, size: Size | None) -> Run:
+        if size not in self._runs:
+            shapes = self.inputs.at(size)
+            self._runs[size] = Run(size, shapes, self.model.lower(shapes))
+        return self._runs[size]
+
+    def own(self) -> Run:
+        try:
+            return self.at(self.inputs.own_size)
+        except ShapeError as error:
+            shapes = shapes_text(self.inputs.at(self.inputs.own_size))
+            raise ShapeError(
+                f"{self.model.name} cannot run on {shapes}: {_sentence(error)} Check the shapes of its inputs."
+            ) from error
+
+    def padded(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run:
+        """The first padding of `wanted` luma samples that runs. One position is `unit` samples."""
+        failures = []
+        for size in dict.fromkeys(_paddings(wanted, unit, pad_to)):
+            try:
+                return self.at(size)
+            except ShapeError as error:
+                failures.append(error)
+        tried = f"padded to a multiple of {pad_to}" if pad_to else "nor padded to a multiple of 2, 4, … 256"
+        raise ShapeError(
+            f"{self.model.name} cannot run at {wanted}, {tried}: {_sentence(failures[0])} Export it with an "
+            "open height and width, or give a size that it takes with --block, --pad-to or --shape."
+        ) from failures[0]
+
+    def resized(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run | None:
+        """A fixed model at another size. None if it holds to its own."""
+        for size in dict.fromkeys(_paddings(wanted, unit, pad_to)):
+            if run := self._try(size):
+                return run
+        return None
+
+    def _try(self, size: Size) -> Run | None:
+        if self.inputs.is_frozen:
+            return None
+        try:
+            run = self.at(size)
+        except ShapeError:
+            return None
+        is_trusted = self.inputs.is_open or self.model.sizes_are_examples or size == self.inputs.own_size
+        return run if is_trusted or _follows(self.own(), run) else None
+
+    def slope(self, run: Run, image: Image) -> Ratios | None:
+        """Output positions for each input position. Cropping and padding inside the model do not change it."""
+        assert run.size is not None
+        for step in (Size(256, 256), run.size):
+            larger = self._try(Size(run.size.width + step.width, run.size.height + step.height))
+            if larger and (grown := larger.image(image.position)):
+                width, height = (grown.size[axis] - image.size[axis] for axis in (0, 1))
+                is_fixed = min(width, height) <= 0
+                return None if is_fixed else (_simplest(width, step.width), _simplest(height, step.height))
+        return None
+
+
+def _sentence(error: Exception) -> str:
+    return f"{str(error).rstrip('. ')}."
+
+
+def _paddings(wanted: Size, unit: Ratios, pad_to: int | None) -> Iterator[Size]:
+    for multiple in (pad_to,) if pad_to else MULTIPLES:
+        yield Size(*(ceil(-(-side // multiple) * multiple / u) for side, u in zip(wanted, unit, strict=True)))
+
+
+def _simplest(growth: int, step: int) -> Fraction:
+    """The simplest ratio that gives `growth` over `step`, up to rounding."""
+    exact = Fraction(growth, step)
+    candidates = (exact.limit_denominator(most) for most in range(1, step + 1))
+    return next(ratio for ratio in candidates if abs(ratio * step - growth) < 1)
+
+
+def _follows(own: Run, run: Run) -> bool:
+    """Whether the outputs of a fixed model scale with its input, and keep their batch."""
+    assert own.size is not None and run.size is not None
+    pairs = [(old.shape, new.shape) for old, new in zip(own.graph.outputs, run.graph.outputs, strict=False)]
+    if _unknowns(run) > _unknowns(own) or all(old == new is not None for old, new in pairs):
+        return False
+    if any(old and new and len(old) > 1 and old[0] != new[0] for old, new in pairs):
+        return False
+    for old_image in own.images:
+        image = run.image(old_image.position)
+        if image is None or image.channels != old_image.channels:
+            return False
+        for axis in (0, 1):
+            expected = old_image.size[axis] * (run.size[axis] / own.size[axis] - 1)
+            # A cropping model grows faster than in proportion, but a baked-in size does not grow at all.
+            if abs(image.size[axis] - old_image.size[axis] - expected) > max(abs(expected) * 3, 1):
+                return False
+            if abs(expected) >= 1 and image.size[axis] == old_image.size[axis]:
+                return False
+    return True
+
+
+def _unknowns(run: Run) -> int:
+    return len(run.graph.gaps) + sum(
+        type(node.operations[0]) is Unknown for node in every_node(run.graph.nodes)
+    )
