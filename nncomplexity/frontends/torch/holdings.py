@@ -1,0 +1,141 @@
+"""The tensors that a module holds: parameters, buffers, plain attributes and packed quantised weights."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from nncomplexity.errors import InputError
+from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.layouts import Layout, element_type, layout_of
+from nncomplexity.frontends.torch.values import UnavailableError, as_array
+from nncomplexity.graph import Role, Stored, Tensor
+
+Path = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Held:
+    data: torch.Tensor
+    layout: Layout
+    tensor: Tensor
+
+    def flat(self) -> torch.Tensor:
+        if self.data.is_meta:
+            raise UnavailableError("the model's weights are on the meta device")
+        if self.data.layout is not torch.strided:
+            return self.data.to_dense().cpu().flatten()
+        return self.data.as_strided((self.layout.extent,), (1,)).to("cpu", copy=True)
+
+    def array(self) -> Any:
+        if self.data.is_meta:
+            return None
+        return as_array(self.data.dequantize() if self.data.is_quantized else self.data.to_dense())
+
+
+def hold(tensor: torch.Tensor, name: str, stored: Stored | None) -> Held:
+    layout = layout_of(tensor)
+    if stored and tensor.layout is not torch.strided:
+        stored.sparse_values = (tensor.coalesce() if tensor.is_sparse else tensor).values().numel()
+    held = Held(
+        tensor.detach(), layout, Tensor(name, layout.shape, element_type(layout.dtype), stored=stored)
+    )
+    held.tensor.source = held.array
+    return held
+
+
+def memory_of(tensor: torch.Tensor) -> int:
+    return private.storage_id(tensor) if tensor.layout is torch.strided else id(tensor)
+
+
+def _unpacked(packed: Any) -> list[torch.Tensor | None]:
+    """The weight and the bias of a layer. For a recurrent one: both weights, then both biases."""
+    if "unpack" in private.script_methods(packed):
+        parts = packed.unpack()
+        return list(parts) if isinstance(parts, tuple) else [parts]
+    if "__getstate__" in private.script_methods(packed):
+        match packed.__getstate__()[0]:
+            case (str(), _, _, _, [_, _] as layers):
+                weights, biases = zip(*(layer.unpack() for layer in layers), strict=True)
+                return [*weights, *biases]
+    return []
+
+
+class Holdings:
+    def __init__(self, root: nn.Module) -> None:
+        self.paths: dict[int, list[Path]] = {}
+        """Every name of each module, by its id."""
+        self.modules: list[nn.Module] = []
+        self.by_id: dict[int, Held] = {}
+        self.by_memory: dict[int, list[Held]] = {}
+        self.packed: dict[int, list[torch.Tensor | None]] = {}
+        self.stored: list[Tensor] = []
+        self.owned: dict[Path, list[Tensor]] = {}
+        """The parameters that each module holds itself."""
+        self.attribute_names: dict[int, str] = {}
+        self._alive: list[object] = []
+        found = list(self._walk(root, (), ()))
+        for path, module in found:
+            for name, tensor in private.own_tensors(module)[0]:
+                self._add(tensor, path, name, learned=True)
+        for path, module in found:
+            for name, tensor in private.own_tensors(module)[1]:
+                self._add(tensor, path, name, learned=False)
+            is_script = isinstance(module, torch.jit.ScriptModule)
+            for name, value in (private.script_attributes(module) if is_script else vars(module)).items():
+                if isinstance(value, torch.ScriptObject):
+                    self._add_packed(value, path)
+                elif isinstance(value, torch.Tensor):
+                    # Such as a kernel that was cached in an earlier call: it only counts if it is read.
+                    self.attribute_names[id(value)] = ".".join((*path, name))
+
+    def _walk(
+        self, module: nn.Module, path: Path, outer: tuple[int, ...]
+    ) -> Iterator[tuple[Path, nn.Module]]:
+        if id(module) not in self.paths:
+            self.modules.append(module)
+        self.paths.setdefault(id(module), []).append(path)
+        yield path, module
+        within = (*outer, id(module))
+        for name, child in private.children(module):
+            if child is not None and id(child) not in within:
+                yield from self._walk(child, path if name == "_orig_mod" else (*path, name), within)
+
+    def _add(self, tensor: torch.Tensor | None, path: Path, name: str, learned: bool) -> None:
+        if tensor is None:
+            return
+        full_name = ".".join((*path, name))
+        if nn.parameter.is_lazy(tensor):
+            raise InputError(
+                f"{full_name} belongs to a lazy module and has no size yet. Run the model once, then count it."
+            )
+        held = self.by_id.get(id(tensor))
+        if held is None:
+            is_quantiser = not learned and name in ("scale", "zero_point")
+            held = hold(
+                tensor, full_name, Stored(learned, category=Role.QUANTISER.value if is_quantiser else None)
+            )
+            sharers = self.by_memory.setdefault(memory_of(tensor), [])
+            twin = next((other for other in sharers if _is_same(other, held)), None)
+            if twin is None:
+                sharers.append(held)
+                self.stored.append(held.tensor)
+            held = self.by_id[id(tensor)] = twin or held
+            self._alive.append(tensor)
+        if learned:
+            self.owned.setdefault(path, []).append(held.tensor)
+
+    def _add_packed(self, packed: Any, path: Path) -> None:
+        owner = tuple(name for name in path if name != "_packed_params")
+        if hash(packed) not in self.packed:
+            self.packed[hash(packed)] = _unpacked(packed)
+        parts = self.packed[hash(packed)]
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh") if len(parts) == 4 else ("weight", "bias")
+        for name, tensor in zip(names, parts, strict=False):
+            self._add(tensor, owner, name, learned=True)
+
+
+def _is_same(one: Held, other: Held) -> bool:
+    return one.layout == other.layout and one.data.storage_offset() == other.data.storage_offset()

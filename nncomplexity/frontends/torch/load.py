@@ -1,0 +1,140 @@
+"""The way in: a live module or the name of one, as a Model whose inputs are known as far as can be."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import torch
+from torch import nn
+
+from nncomplexity.errors import InputError, suggestion
+from nncomplexity.frontends.torch.inputs import arguments_for, callable_of
+from nncomplexity.frontends.torch.model import TorchModel
+from nncomplexity.frontends.torch.plans import Plan
+from nncomplexity.frontends.torch.saved import Opened
+from nncomplexity.frontends.torch.sources import Source, unwrapped
+from nncomplexity.frontends.torch.trace import Tracer
+from nncomplexity.graph import operations as op
+from nncomplexity.graph.model import Input, looks_channels_last
+from nncomplexity.options import Options, shape_names
+
+TRIAL_SIZE = (256, 512)
+MOST_TRIALS = 12
+
+
+def load_torch(
+    source: nn.Module | str, args: Any, kwargs: Mapping[str, Any] | None, options: Options
+) -> TorchModel:
+    recipe = None
+    if isinstance(source, nn.Module):
+        if options.weights or options.arguments:
+            raise InputError(
+                "A live module is never changed, so it takes neither weights nor constructor arguments. "
+                "Build it as you want it counted."
+            )
+        opened = Opened(type(unwrapped(source)).__name__, unwrapped(source))
+    else:
+        recipe = Source(source, options.arguments, options.weights, options.trust)
+        opened = recipe.open()
+    if args is None and kwargs is None:
+        args, kwargs = opened.args, opened.kwargs
+    if args is not None and not isinstance(args, tuple | list):
+        args = (args,)
+    module, method = opened.module, options.method or "forward"
+    call = _checked_method(opened.name, module, method)
+    names = shape_names(options)
+    dtype = next(
+        (p.dtype for p in module.parameters() if p.dim() > 1 and p.is_floating_point()), torch.float32
+    )
+    arguments = arguments_for(call, args, kwargs, names, len(options.shape) - len(names), dtype)
+    model = TorchModel(opened.name, module, method, arguments, recipe, opened.files)
+    model.notes += opened.notes
+    model.inputs = _inputs(model, opened, infer=not set(names) >= set(arguments.open))
+    model.sizes_are_examples = opened.open_sizes is None
+    return model
+
+
+def _checked_method(name: str, module: nn.Module, method: str) -> Any:
+    """The function whose signature says what the call takes."""
+    try:
+        call = callable_of(module, method)
+    except AttributeError:
+        call = None
+    if isinstance(call, nn.Module):
+        call = getattr(call, "forward", None)
+    if callable(call) and getattr(call, "__func__", None) is not nn.Module.forward:
+        return call
+    own = [each for each in dir(module) if each[0] != "_" and not hasattr(nn.Module, each)]
+    methods = [each for each in own if callable(getattr(module, each, None))]
+    if method == "forward" and type(module).__call__ is not nn.Module.__call__:
+        return module.__call__
+    problem = f"has no {method}" if method == "forward" else f"has no method '{method}'"
+    raise InputError(f"{name} {problem}. Say with --method what to run. {suggestion(method, methods)}")
+
+
+def _inputs(model: TorchModel, opened: Opened, infer: bool) -> list[Input]:
+    examples = model.arguments.tensors()
+    pictures = [name for name in model.arguments.open if examples[name].is_floating_point()]
+    channels = _channels(model) if infer and pictures == list(examples) else None
+    open_sizes = opened.open_sizes or [()] * len(examples)
+    inputs = []
+    for (name, example), is_open in zip(examples.items(), open_sizes, strict=False):
+        if name in model.arguments.open:
+            inputs.append(Input(name, (None, channels, None, None) if channels else None))
+            continue
+        dims = tuple(None if is_open and is_open[axis] else size for axis, size in enumerate(example.shape))
+        inputs.append(Input(name, dims, len(dims) == 4 and _is_channels_last(model, name)))
+    return inputs
+
+
+def _is_channels_last(model: TorchModel, name: str) -> bool:
+    shape = model.arguments.tensors()[name].shape
+    taken = _convolution_widths(model)
+    if (shape[1] in taken) != (shape[3] in taken):
+        return shape[3] in taken and shape[3] < shape[1] and looks_channels_last(shape)
+    return looks_channels_last(shape)
+
+
+def _convolution_widths(model: TorchModel) -> list[int]:
+    """The channels that each 2-D convolution takes, in the order of their registration."""
+    layers = (
+        getattr(module, "in_channels", None) for module in model.holdings.modules if _is_2d_layer(module)
+    )
+    kernels = (tensor.shape for tensor in model.holdings.stored if tensor.shape and len(tensor.shape) == 4)
+    return [*dict.fromkeys([*filter(None, layers), *(shape[1] for shape in kernels if shape[0] > 1)])]
+
+
+def _is_2d_layer(module: nn.Module) -> bool:
+    size = vars(module).get("kernel_size")
+    return isinstance(size, tuple) and len(size) == 2
+
+
+class _UntilConvolution(Tracer):
+    """Stops at the first convolution that takes the input."""
+
+    axes: int | None = None
+
+    def record(self, plan: Plan, values: Sequence[Any], given: Any) -> Any:
+        layer = plan.operations[0] if plan.operations else None
+        if isinstance(layer, op.Convolution) and values[0].view.contents.varying:
+            self.axes = len(layer.in_size) if len(values[0].view.layout.shape) == 4 else 0
+            raise self.questions.stop("the trial is over")
+        return super().record(plan, values, given)
+
+
+def _channels(model: TorchModel) -> int | None:
+    """The first convolution need not be the first to be registered, and inputs may be joined or folded for it."""
+    widths, count = _convolution_widths(model), len(model.arguments.open)
+    if not count:
+        return None
+    first = [width // share for width in widths[:1] for share in (1, count, 4, 16) if width % share == 0]
+    # A model that fills up or repeats channels takes several counts, and is meant for a picture.
+    candidates = sorted(
+        dict.fromkeys([*first, 3, 1, *widths[1:]]), key=lambda width: width not in (*first[:1], 3)
+    )
+    for channels in candidates[:MOST_TRIALS]:
+        trial = _UntilConvolution(model.holdings, {})
+        with suppress(InputError):
+            model.trace(dict.fromkeys(model.arguments.open, (1, channels, *TRIAL_SIZE)), trial)
+            return channels if trial.axes in (2, None) else None
+    return widths[0] if widths else None

@@ -1,0 +1,179 @@
+"""A PyTorch module as a Model: one shape-only run for each set of input shapes."""
+
+import gc
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from nncomplexity.errors import InputError
+from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.caches import caches_of
+from nncomplexity.frontends.torch.holdings import Holdings
+from nncomplexity.frontends.torch.inputs import EXAMPLE_HINT, Arguments, callable_of, real_input
+from nncomplexity.frontends.torch.layouts import dense, element_type
+from nncomplexity.frontends.torch.methods import Methods
+from nncomplexity.frontends.torch.nesting import named_tensors
+from nncomplexity.frontends.torch.plans import Plan
+from nncomplexity.frontends.torch.questions import Halt
+from nncomplexity.frontends.torch.recipe import Recipe
+from nncomplexity.frontends.torch.source_lines import failure_text
+from nncomplexity.frontends.torch.sources import Source
+from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
+from nncomplexity.frontends.torch.trace import Tracer
+from nncomplexity.graph import Graph, Node, Shape, Tensor, every_node, shape_text
+from nncomplexity.graph.model import Input, Model, ShapeError
+
+NOT_THE_SIZE = (
+    TypeError,
+    AttributeError,
+    NameError,
+    ImportError,
+    KeyError,
+    OSError,
+    NotImplementedError,
+    SystemExit,
+)
+
+
+class TorchModel(Model):
+    framework = "PyTorch"
+
+    def __init__(
+        self,
+        name: str,
+        module: nn.Module,
+        method: str,
+        arguments: Arguments,
+        source: Source | None = None,
+        files: Sequence[Path] = (),
+    ) -> None:
+        self.name = name
+        self.module = module
+        self.method = method
+        self.arguments = arguments
+        self.files = files
+        self.inputs: Sequence[Input] = ()
+        self.notes: list[str] = []
+        self.holdings = Holdings(module)
+        self._source = source
+        self._examples = arguments.tensors()
+        self._caches = caches_of(module)
+        self._plans: dict[Any, Plan] = {}
+
+    def recipe(self, shapes: Mapping[str, Shape]) -> Recipe:
+        """How another process gets a real callable and real arguments of these shapes."""
+        return Recipe.of(self._source or self.module, self.method, self.arguments, shapes)
+
+    @contextmanager
+    def borrowed(self) -> Iterator[Snapshot]:
+        """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
+        with ExitStack() as stack:
+            stack.enter_context(redirect_stdout(sys.stderr))  # Standard output is the report's.
+            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            stack.enter_context(seeded())
+            stack.enter_context(self._caches.kept_free_of_tensors())
+            snapshot = Snapshot([self.module])
+            stack.callback(snapshot.restore)
+            yield snapshot
+
+    def lower(self, shapes: Mapping[str, Shape]) -> Graph:
+        return self.trace(shapes, Tracer(self.holdings, self._plans))
+
+    def trace(self, shapes: Mapping[str, Shape], tracer: Tracer) -> Graph:
+        graph = Graph([], tracer.nodes, [], tracer.stored, list(self.notes))
+        with _without_collection(), self.borrowed() as snapshot:
+            try:
+                self._run_model(shapes, tracer, snapshot.modules, graph)
+            except (Exception, Halt, SystemExit) as error:
+                if tracer.refusal:
+                    raise tracer.refusal from None
+                if tracer.questions.has_guessed and not tracer.questions.halt:
+                    tracer.questions.halt = (
+                        f"With those zeros the model failed, and the count ends: {failure_text(error)}."
+                    )
+                if not tracer.questions.halt:
+                    raise self._explained(error, shapes, tracer) from error
+            finally:
+                tracer.finish()
+        graph.notes += tracer.questions.notes(
+            "random inputs" if self.arguments.open else "the example's values"
+        )
+        graph.gaps += tracer.questions.gaps()
+        graph.idle_modules = () if tracer.questions.halt else tracer.scopes.idle_modules(tracer.read)
+        return graph
+
+    def _run_model(
+        self, shapes: Mapping[str, Shape], tracer: Tracer, modules: list[nn.Module], graph: Graph
+    ) -> None:
+        shadows = {}
+        for seed, (name, example) in enumerate(self._examples.items()):
+            shape = tuple(shapes[name])
+            tensor = Tensor(name, shape, element_type(example.dtype))
+            load = partial(_flat_input, example, shape, seed)
+            shadows[name] = tracer.shadow_of(
+                tracer.leaf(dense(shape, example.dtype), tensor, load, varying=True)
+            )
+        graph.inputs = [shadow.nn_value.tensor for shadow in shadows.values()]
+        args, kwargs = self.arguments.filled(shadows.__getitem__)
+        tracer.scopes.start_at(sys._getframe())
+        with private.whole_operators(), tracer, Methods(tracer):
+            set_evaluation_mode(modules)
+            set_up = len(tracer.nodes)
+            call = callable_of(self.module, self.method)
+            returned = call(*args, **kwargs)
+        graph.outputs = [tracer.value_of(tensor).tensor for tensor in named_tensors(returned, "").values()]
+        if set_up:
+            graph.nodes = _without_unused(tracer.nodes, set_up, graph.outputs)
+
+    def _explained(self, error: BaseException, shapes: Mapping[str, Shape], tracer: Tracer) -> InputError:
+        if isinstance(error, InputError):
+            return error
+        inputs = ", ".join(f"{name} = {shape_text(shapes[name])}" for name in self._examples) or "no input"
+        text = failure_text(error)
+        if tracer.failed_call and tracer.failed_call[0] is error:
+            text = f"{tracer.failed_call[1]}: {text}"
+        if "data pointer" in str(error).lower():
+            return InputError(
+                f"{self.name} hands a tensor to native code that PyTorch does not know, so its work cannot be "
+                f"counted: {text}. Wrap that code with torch.library.custom_op, and register a rule for it."
+            )
+        hint = f" If these inputs are wrong, give --shape or example arguments: {EXAMPLE_HINT}." * bool(
+            self.arguments.open
+        )
+        if isinstance(error, NOT_THE_SIZE) or not self._examples:
+            return InputError(f"{self.name} failed with {inputs}: {text}.{hint}")
+        return ShapeError(f"{self.name} cannot run with {inputs}: {text}.{hint}")
+
+
+def _flat_input(example: torch.Tensor, shape: Shape, seed: int) -> torch.Tensor:
+    return real_input(example, shape, seed).to_dense().flatten()
+
+
+def _without_unused(nodes: list[Node], set_up: int, outputs: Sequence[Tensor]) -> list[Node]:
+    """What `eval()` computed belongs to the call only if the call reads it."""
+    needed = {*outputs, *(tensor for node in every_node(nodes[set_up:]) for tensor in node.inputs)}
+    kept = []
+    for node in reversed(nodes[:set_up]):
+        if not needed.isdisjoint(node.outputs):
+            needed.update(node.inputs)
+            kept.append(node)
+    return [*reversed(kept), *nodes[set_up:]]
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """A trace makes many small objects and no garbage, so collecting would only take time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

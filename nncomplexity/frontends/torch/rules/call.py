@@ -1,0 +1,112 @@
+"""What a rule is given, and how it is registered."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from math import prod
+from typing import Any, NamedTuple
+
+import torch
+
+from nncomplexity.graph import Role, Shape, shape_text
+from nncomplexity.graph.operations import Operation
+
+
+class Operand(NamedTuple):
+    position: int
+    shape: Shape
+    strides: Shape
+    dtype: torch.dtype
+
+    @property
+    def elements(self) -> int:
+        return prod(self.shape)
+
+
+class Call:
+    """Arguments by their names in the operator's schema, with an Operand for each tensor."""
+
+    def __init__(self, name: str, named: dict[str, Any]) -> None:
+        self.name = name
+        self.named = named
+        self.outputs: list[Shape] = []
+
+    def __getitem__(self, name: str) -> Any:
+        return self.named[name]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        value = self.named.get(name)
+        return default if value is None else value
+
+    def operands(self, name: str) -> list[Operand]:
+        value = self.named.get(name)
+        if type(value) is list:
+            return [part for part in value if type(part) is Operand]
+        return [value] if type(value) is Operand else []
+
+    def all_operands(self) -> list[Operand]:
+        return [operand for name in self.named for operand in self.operands(name)]
+
+    @property
+    def first(self) -> Operand:
+        return next(operand for name in self.named for operand in self.operands(name))
+
+    @property
+    def elements(self) -> int:
+        """Of the first output."""
+        return prod(self.outputs[0])
+
+    def axes(self, name: str = "dim") -> Shape:
+        """Axes of the first operand, never negative. All of them, if the call names none."""
+        rank = len(self.first.shape)
+        given = self.named.get(name)
+        if given is None or given == []:
+            return tuple(range(rank))
+        return (
+            tuple(sorted(axis % rank for axis in (given if type(given) is list else [given]))) if rank else ()
+        )
+
+    def per_axis(self, name: str, axes: int, default: Any = 1) -> Shape:
+        """A setting that may be given once for all spatial axes."""
+        given = self.get(name, default)
+        if given == []:
+            given = default
+        values = list(given) if isinstance(given, list | tuple) else [given]
+        return tuple(values * axes if len(values) == 1 else values)
+
+
+Lower = Callable[[Call], Iterable[Operation]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    lower: Lower
+    roles: Mapping[str, Role]
+    """By argument name. Other tensors are DATA."""
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(names: str, /, **roles: Role) -> Callable[[Lower], Lower]:
+    """Register a rule for ATen operators, or for others as `namespace::name`. In-place forms are included."""
+
+    def register(lower: Lower) -> Lower:
+        RULES.update(dict.fromkeys(names.split(), Rule(lower, roles)))
+        return lower
+
+    return register
+
+
+def always(operation: Operation, names: str, /, **roles: Role) -> None:
+    rule(names, **roles)(lambda call: [operation])
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    result = list(max(shapes, key=len))
+    for shape in shapes:
+        for axis in range(-len(shape), 0):
+            if result[axis] == 1:
+                result[axis] = shape[axis]
+            elif shape[axis] not in (1, result[axis]):
+                raise RuntimeError(f"the sizes {' and '.join(map(shape_text, shapes))} do not match")
+    return tuple(result)

@@ -1,0 +1,56 @@
+"""One result for each element. An operator that PyTorch tags as pointwise needs no entry to be arithmetic."""
+
+from collections.abc import Iterator
+
+from nncomplexity.frontends.torch.rules.call import RULES, Call, rule
+from nncomplexity.graph import Role
+from nncomplexity.graph import operations as op
+
+
+@rule(
+    "where masked_fill tril triu isin bucketize searchsorted floor_divide polar complex isclose isfinite isinf "
+    "dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout __lshift__ __rshift__ "
+    "__ilshift__ __irshift__ _weight_norm _weight_norm_interface special_ndtr",
+    condition=Role.MASK,
+    mask=Role.MASK,
+)
+def _arithmetic(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("arithmetic", call.elements)
+
+
+arithmetic = RULES["where"]
+
+
+@rule("mul leaky_relu rrelu rrelu_with_noise")
+@rule("prelu _prelu_kernel", weight=Role.SCALE)
+def _product(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("product", call.elements)
+
+
+@rule("add sub rsub")
+def _addition(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("addition", call.elements)
+    scaled = call.operands("self" if call.name == "rsub" else "other")
+    if call["alpha"] not in (1, -1) and scaled:
+        yield op.Elementwise("product", scaled[0].elements)
+
+
+@rule("addcmul lerp")
+def _product_and_sum(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("product", call.elements * (1 if call.get("value", 1) in (1, -1) else 2))
+    yield op.Elementwise("addition", call.elements)
+
+
+@rule("glu")
+def _gate(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("product", call.elements)
+    yield op.Elementwise("activation", call.elements)
+
+
+@rule(
+    "relu relu6 gelu silu mish elu selu celu sigmoid tanh hardtanh hardswish hardsigmoid hardshrink softshrink "
+    "softplus threshold log_sigmoid log_sigmoid_forward"
+)
+@rule("clamp clamp_min clamp_max", min=Role.LITERAL, max=Role.LITERAL)
+def _activation(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("activation", call.elements)

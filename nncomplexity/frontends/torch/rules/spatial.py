@@ -1,0 +1,66 @@
+"""Resizing, sampling and pooling."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from nncomplexity.frontends.torch.rules.call import Call, rule
+from nncomplexity.graph import operations as op
+
+Mode = Literal["nearest", "linear", "cubic"]
+GRID_MODES: tuple[Mode, ...] = ("linear", "nearest", "cubic")
+
+
+def _in_each_rank(*names: str) -> str:
+    return " ".join(name.format(rank) for name in names for rank in (1, 2, 3))
+
+
+@rule(
+    _in_each_rank("upsample_nearest{}d", "_upsample_nearest_exact{}d")
+    + " upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d"
+    " _upsample_bilinear2d_aa _upsample_bicubic2d_aa"
+)
+def _resize(call: Call) -> Iterator[op.Operation]:
+    mode: Mode = "nearest" if "nearest" in call.name else "cubic" if "cubic" in call.name else "linear"
+    coordinates = "align_corners" if call.get("align_corners") else "half_pixel"
+    if call.name.startswith("upsample_nearest"):
+        coordinates = "asymmetric"
+    axes = len(call.outputs[0]) - 2
+    yield op.Resampling(
+        mode, axes, call.elements, coordinates=coordinates, antialias=call.name.endswith("_aa")
+    )
+
+
+@rule("grid_sampler grid_sampler_2d grid_sampler_3d")
+def _sample(call: Call) -> Iterator[op.Operation]:
+    mode = GRID_MODES[call["interpolation_mode"]]
+    yield op.Resampling(mode, len(call.outputs[0]) - 2, call.elements, on_grid=True)
+
+
+@rule("torchvision::roi_align torchvision::ps_roi_align torchvision::roi_pool torchvision::ps_roi_pool")
+def _pool_regions(call: Call) -> Iterator[op.Operation]:
+    yield op.Pooling("other", call.first.elements, 2)
+
+
+def _pooling(call: Call, window: op.Window | None) -> op.Pooling:
+    return op.Pooling("average" if "avg" in call.name else "max", call.first.elements, _axes(call), window)
+
+
+def _axes(call: Call) -> int:
+    return int(call.name.partition("pool")[2][0])
+
+
+@rule(_in_each_rank("avg_pool{}d", "max_pool{}d", "max_pool{}d_with_indices"))
+def _pool(call: Call) -> Iterator[op.Operation]:
+    axes = _axes(call)
+    kernel, pads = call.per_axis("kernel_size", axes), call.per_axis("padding", axes, 0)
+    strides, dilations = call.per_axis("stride", axes, kernel), call.per_axis("dilation", axes)
+    yield _pooling(call, op.Window(kernel, strides, dilations, pads, pads))
+
+
+@rule(
+    _in_each_rank(
+        "adaptive_avg_pool{}d", "_adaptive_avg_pool{}d", "adaptive_max_pool{}d", "fractional_max_pool{}d"
+    )
+)
+def _adaptive_pool(call: Call) -> Iterator[op.Operation]:
+    yield _pooling(call, None)
