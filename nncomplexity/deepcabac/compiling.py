@@ -31,12 +31,12 @@ def compiled(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For the parts of such loops. Constant arguments fold away, so one text can encode and decode."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     # These allocate nothing, and counting references to their arrays would take longer than their work.
-    return cast(Function, numba.njit(function, forceinline=True, _nrt=False, **options))
+    options: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, forceinline=True, error_model="numpy", **options))
 
 
-class _Notice(event.Listener):  # type: ignore[misc]
+class _Notice(event.Listener):
     """Explains the wait of a first run. Numba sends no event for what it finds in its cache."""
 
     given = False
@@ -50,7 +50,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
         pass
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Notice())  # type: ignore[no-untyped-call]
 
 
 def _leading_zeros(_: Any, value: Any) -> Any:
@@ -60,4 +60,4 @@ def _leading_zeros(_: Any, value: Any) -> Any:
     return numba.int64(numba.int64), generate
 
 
-leading_zeros: Callable[[int], int] = intrinsic(_leading_zeros)
+leading_zeros = cast(Callable[[int], int], intrinsic(_leading_zeros))

@@ -140,7 +140,8 @@ def _checked_body(content: bytes, name: str) -> memoryview:
         raise DamagedError(name, "its checksum does not match")
     if version != VERSION:
         raise InputError(
-            f"{name} has format version {version}, and this release reads version {VERSION}. Update nncomplexity."
+            f"{name} has format version {version}, and this release reads version {VERSION}. "
+            "Update nncomplexity."
         )
     return memoryview(content)[_START.size : end]
 

@@ -15,7 +15,7 @@ TYPES: dict[str, np.dtype[Any]] = {
     name: np.dtype(getattr(ml_dtypes, name, name)) for name in (*QUANTISED, *INTEGERS, *_KEPT, *_FLOAT8)
 }
 NAMES = {dtype: name for name, dtype in TYPES.items()}
-LARGEST = {name: float(ml_dtypes.finfo(TYPES[name]).max) for name in QUANTISED}
+LARGEST = {name: float(ml_dtypes.finfo(TYPES[name]).max) for name in QUANTISED}  # type: ignore[no-untyped-call]
 
 
 def stored_bytes(type_name: str, elements: int) -> int:

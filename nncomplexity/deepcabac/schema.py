@@ -75,7 +75,7 @@ class Trial(msgspec.Struct, frozen=True):
     holds: bool
 
 
-class Quality(msgspec.Struct, frozen=True):
+class Quality(msgspec.Struct):
     metric: str
     method: str
     """How it was measured, as a sentence."""

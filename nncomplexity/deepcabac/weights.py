@@ -1,21 +1,26 @@
 """What is to be coded, and how finely."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
+from nncomplexity.counters.parameters import STATISTIC_NAME, Parameters
 from nncomplexity.deepcabac.elements import INTEGERS, NAMES, QUANTISED
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.errors import InputError, listing, suggestion
-from nncomplexity.graph import shape_text
+from nncomplexity.graph import Role, Shape, Tensor, shape_text
 
 FINER = 64
 """The step of biases and normalisation values is this many times smaller, unless it is given."""
 CONTEXTS = ("predictive", "published")
+FINE_NAME = re.compile(r"(bias|gamma|beta|scale|alpha|temperature|weight_g|original0)_?\d*$")
 
 
 class Use(Enum):
@@ -23,6 +28,9 @@ class Use(Enum):
     FINE = "bias or normalisation value"
     EXACT = "parameter that is kept as it is"
     OTHER = "no parameter, and kept as it is"
+
+
+Named = tuple[str, Array, Use]
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class Weight:
         return self.type in QUANTISED and self.use is Use.WEIGHT and self.values.size > 0
 
 
-def weight_of(name: str, values: Array, use: Use) -> Weight:
+def weight_of(name: str, values: Array, use: Use, unchecked: bool) -> Weight:
     """Refuses what cannot be coded."""
     values = np.asarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="), order="C")
     type_name = NAMES.get(values.dtype)
@@ -60,7 +68,7 @@ def weight_of(name: str, values: Array, use: Use) -> Weight:
     low = high = 0.0
     if values.size and type_name in INTEGERS:
         low, high = float(values.min()), float(values.max())
-    elif values.size and use in (Use.WEIGHT, Use.FINE):
+    elif values.size and not unchecked and (use is not Use.OTHER or STATISTIC_NAME.search(name)):
         # Reductions over narrow floats are slow, and complex numbers have no order.
         plain = values.astype(np.float32) if values.itemsize < 4 else values
         plain = np.abs(plain) if type_name.startswith("complex") else plain
@@ -68,19 +76,9 @@ def weight_of(name: str, values: Array, use: Use) -> Weight:
         if not (math.isfinite(low) and math.isfinite(high)):
             raise InputError(
                 f"Tensor '{name}' holds NaN or infinity in {np.count_nonzero(~np.isfinite(plain)):,} of its "
-                f"{values.size:,} values. Repair the weights, or if it is a mask keep it with: --exact '{name}'"
+                f"{values.size:,} values. Repair the weights. If it is a mask, add --exact '{name}'"
             )
     return Weight(name, values, type_name, use, low, high)
-
-
-def exact_names(names: Sequence[str], patterns: Sequence[str]) -> set[str]:
-    found = set()
-    for pattern in patterns:
-        matches = [name for name in names if name == pattern or fnmatchcase(name, pattern)]
-        if not matches:
-            raise InputError(f"--exact '{pattern}' matches no tensor. {suggestion(pattern, names)}")
-        found.update(matches)
-    return found
 
 
 @dataclass(frozen=True)
@@ -135,6 +133,67 @@ class Contents:
                     f"or broadcast to it. It has {shape_text(array.shape)}."
                 ) from None
         return arrays
+
+
+def contents_of(tensors: Sequence[Named], exact: Sequence[str] = (), **rest: Any) -> Contents:
+    """Tensors whose names match a pattern in `exact` are not quantised."""
+    names, kept = [name for name, _, _ in tensors], set()
+    for pattern in exact:
+        matches = [name for name in names if name == pattern or fnmatchcase(name, pattern)]
+        if not matches:
+            raise InputError(f"--exact '{pattern}' matches no tensor. {suggestion(pattern, names)}")
+        kept.update(matches)
+    weights = [
+        weight_of(name, values, Use.EXACT if name in kept and use is not Use.OTHER else use, name in kept)
+        for name, values, use in tensors
+    ]
+    return Contents(weights, **rest)
+
+
+def use_by_shape(name: str, shape: Shape) -> Use:
+    is_vector = sum(size > 1 for size in shape) < 2
+    return Use.FINE if len(shape) < 2 or (is_vector and FINE_NAME.search(name)) else Use.WEIGHT
+
+
+def use_of_parameter(tensor: Tensor, role: Role) -> Use:
+    shape = tensor.shape or ()
+    if role in (Role.BIAS, Role.SCALE) or (role is Role.DATA and sum(size > 1 for size in shape) < 2):
+        return Use.FINE
+    return use_by_shape(tensor.name, shape)
+
+
+def parameter_tensors(parameters: Parameters) -> list[Named]:
+    names = unique_names([tensor.name for tensor in parameters.tensors])
+    return [
+        (name, required_values(tensor), use_of_parameter(tensor, role))
+        for name, (tensor, role) in zip(names, parameters.tensors.items(), strict=True)
+    ]
+
+
+def required_values(tensor: Tensor) -> Array:
+    values = tensor.values()
+    if values is None:
+        raise InputError(
+            f"The values of tensor '{tensor.name}' are absent, so it cannot be coded. "
+            "Put the weights file beside the model, or load the weights."
+        )
+    return values
+
+
+def unique_names(names: Sequence[str]) -> list[str]:
+    """Subgraphs may use a name again. It then gets `#2`, `#3` and so on."""
+    taken, seen, unique = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        while seen[name] > 1 and f"{name}#{seen[name]}" in taken:
+            seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return unique
+
+
+def require_positive(value: float | None, what: str) -> None:
+    if value is not None and not 1e-300 <= value <= 1e300:
+        raise InputError(f"{what} must be a positive number, such as 0.004. It is {value}.")
 
 
 @dataclass(frozen=True)

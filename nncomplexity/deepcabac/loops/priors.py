@@ -52,7 +52,7 @@ def _node(ones: Ints | int, total: Ints | int, uses: Ints | int) -> Ints:
 
 
 def _table(non_zero: Ints, at_least: Ints, uses: int) -> Values:
-    """`at_least[class, lean, leaf]` is the chance of that leaf or a later one. It counts as `uses` values seen."""
+    """`at_least[class, lean, leaf]` is the chance of that leaf or a later one. It is worth `uses` values."""
     table = np.empty((CLASSES, LEANS, NODES), np.int64)
     table[...] = _node(1, 3, 2)
     table[..., SIGN] = _node(1, 2, 4)

@@ -4,8 +4,8 @@ A block has rows (output channels), taps (positions in a kernel) and columns (in
 A *line* is one tap of one row. Its predictions need earlier lines only, so they are made many at a time.
 
 The mean is a sent combination of the kernel's earlier taps, plus the average residual of this column and of
-this line so far. The size is the product of running averages for the tap, the column and the row, blended with
-the residuals of this kernel so far.
+this line so far. The size is the product of running averages for the tap, the column and the row, blended
+with the residuals of this kernel so far.
 """
 
 from typing import NamedTuple

@@ -1,7 +1,7 @@
 """Dependent quantisation with the eight states of ISO/IEC 15938-17.
 
-Even states quantise to even multiples of the step, and odd states to odd multiples and zero. A *level* is what
-is coded, and a *value* the multiple that it stands for.
+Even states quantise to even multiples of the step, and odd states to odd multiples and zero. A *level* is
+what is coded, and a *value* the multiple that it stands for.
 """
 
 import numpy as np

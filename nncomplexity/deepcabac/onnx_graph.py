@@ -1,0 +1,130 @@
+"""Taking the parameters out of an ONNX model, and putting decoded ones back."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import onnx
+from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, external_data_helper, numpy_helper
+
+from nncomplexity.deepcabac.container import LARGEST_GRAPH
+from nncomplexity.deepcabac.layout import Array
+from nncomplexity.deepcabac.samples import Sample
+from nncomplexity.deepcabac.weights import Named, Use, required_values, unique_names
+from nncomplexity.errors import InputError, listing, require_extra
+from nncomplexity.frontends.onnx.program import Parser
+from nncomplexity.frontends.onnx.values import sparse_value, stored_value
+from nncomplexity.graph import Shape, shape_text
+
+Slot = tuple[str, TensorProto]
+_DATA_FIELDS = [f.name for f in TensorProto.DESCRIPTOR.fields if f.name.endswith("_data")] + ["data_location"]
+
+
+def take_parameters(
+    model: ModelProto, folder: Path | None, uses: Mapping[tuple[str, Shape], Use]
+) -> list[Named]:
+    """Empties the tensors that `uses` names. The model then needs no external file."""
+    slots = _slots(model, folder, {name for name, _ in uses})
+    taken = []
+    for unique, (name, proto) in slots.items():
+        if use := uses.get((name, tuple(proto.dims))):
+            taken.append((unique, required_values(stored_value(name, proto, folder)), use))
+            _empty(proto)
+    _load_external(model, folder)
+    return taken
+
+
+def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path | None = None) -> ModelProto:
+    """A copy of the model that holds these tensors in place of its own."""
+    if sum(array.nbytes for array in tensors.values()) > LARGEST_GRAPH:
+        raise InputError("These weights pass ONNX's limit of 2 GiB for one file. Decompress to .safetensors.")
+    model = ModelProto()
+    model.CopyFrom(graph)
+    slots = _slots(model, folder, {name.rpartition("#")[0] for name in tensors} | set(tensors))
+    if missing := [name for name in tensors if name not in slots]:
+        raise InputError(
+            f"The ONNX model has no tensor {listing(missing)}. Give the model that was compressed."
+        )
+    for name, array in tensors.items():
+        proto, filled = slots[name][1], numpy_helper.from_array(array)
+        if (proto.dims, proto.data_type) != (filled.dims, filled.data_type):
+            theirs = f"{shape_text(proto.dims)} {TensorProto.DataType.Name(proto.data_type).lower()}"
+            raise InputError(
+                f"Tensor '{name}' is {shape_text(array.shape)} {array.dtype} in the stream, but {theirs} "
+                "in the ONNX model. Give the model that was compressed."
+            )
+        _empty(proto)
+        proto.raw_data = filled.raw_data
+    _load_external(model, folder)
+    return model
+
+
+def run(graph: ModelProto, tensors: Mapping[str, Array], samples: Sequence[Sample]) -> list[list[Array]]:
+    require_extra("cpu", "The PSNR of an ONNX model", "onnxruntime")
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    content = with_tensors(graph, tensors).SerializeToString()
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        results = [session.run(None, dict(sample)) for sample in samples]
+    except Exception as error:  # onnxruntime's errors share no other base.
+        raise InputError(
+            f"onnxruntime cannot run the model: {' '.join(str(error).split())} "
+            "Check the inputs, or give a --step."
+        ) from error
+    return [[output for output in outputs if hasattr(output, "dtype")] for outputs in results]
+
+
+def _empty(proto: TensorProto) -> None:
+    for name in _DATA_FIELDS:
+        proto.ClearField(name)
+
+
+def _load_external(model: ModelProto, folder: Path | None) -> None:
+    try:
+        if folder is not None:
+            external_data_helper.load_external_data_for_model(model, str(folder))
+    except (onnx.checker.ValidationError, OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read the model's external data: {error} Put its file beside the model."
+        ) from error
+
+
+def _slots(model: ModelProto, folder: Path | None, wanted: set[str]) -> dict[str, Slot]:
+    """Every stored tensor, under a name of its own. The `wanted` ones are first brought into dense form."""
+    slots = list(_in_graph(model.graph, folder, wanted))
+    for function in model.functions:
+        slots += _in_nodes(function.node, folder, wanted)
+    return dict(zip(unique_names([name for name, _ in slots]), slots, strict=True))
+
+
+def _in_graph(graph: onnx.GraphProto, folder: Path | None, wanted: set[str]) -> Iterator[Slot]:
+    for sparse in list(graph.sparse_initializer):
+        if (name := sparse.values.name) in wanted:
+            dense = required_values(sparse_value(name, sparse, folder))
+            graph.initializer.append(numpy_helper.from_array(dense, name))
+            graph.sparse_initializer.remove(sparse)
+    yield from ((proto.name, proto) for proto in graph.initializer)
+    yield from _in_nodes(graph.node, folder, wanted)
+
+
+def _in_nodes(nodes: Iterable[NodeProto], folder: Path | None, wanted: set[str]) -> Iterator[Slot]:
+    for node in nodes:
+        if node.op_type == "Constant" and len(node.output) == len(node.attribute) == 1:
+            name, attribute = node.output[0], node.attribute[0]
+            if (
+                attribute.name != "value"
+                and name in wanted
+                and (value := Parser({}, folder, False).constant(node))
+            ):
+                attribute.CopyFrom(
+                    onnx.helper.make_attribute("value", numpy_helper.from_array(required_values(value)))
+                )
+            if attribute.HasField("t"):
+                yield name, attribute.t
+        for attribute in node.attribute:
+            if attribute.type == AttributeProto.GRAPH:
+                yield from _in_graph(attribute.g, folder, wanted)
