@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from nncomplexity.deepcabac.job import Request, Source
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.schema import Compression
 from nncomplexity.deepcabac.tensor_files import (
+    CHECKPOINT_ENDINGS,
     ENDINGS,
-    NoStateDictError,
+    WholeModelError,
     array_of,
     from_mapping,
     read_tensors,
@@ -125,7 +127,7 @@ def compress(
         at_least=at_least,
         parameters_only=parameters_only,
     )
-    opened = _open(source, [exact] if isinstance(exact, str) else exact, key, model_options)
+    opened = _open(source, [exact] if isinstance(exact, str) else exact, key, parameters_only, model_options)
     given = [importance, deviations, *(inputs if isinstance(inputs, list) else [inputs])]
     files = [*opened.files, *(Path(file) for file in given if isinstance(file, str | os.PathLike))]
     return Compressed(*job.compress(opened, request), files)
@@ -137,18 +139,27 @@ def _per_weight(given: PerWeight | None) -> Mapping[str, Array] | None:
     return None if given is None else {name: array_of(value) for name, value in given.items()}
 
 
-def _open(source: Any, exact: Sequence[str], key: str | None, model_options: dict[str, Any]) -> Source:
+def _open(
+    source: Any, exact: Sequence[str], key: str | None, parameters_only: bool, model_options: dict[str, Any]
+) -> Source:
     call = {name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options}
     options = make_options(model_options)
+    ending = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
+    if key is not None and ending not in CHECKPOINT_ENDINGS:
+        raise InputError("--key picks a state dict in a PyTorch checkpoint, and this is none. Leave it out.")
+    if options.weights and (ending in ENDINGS or isinstance(source, Mapping)):
+        raise InputError("--weights goes with a model's class, as in model.py:Net. Give one file of weights.")
     if isinstance(source, Mapping):
         return Source("weights", from_mapping(source).contents(exact))
-    if isinstance(source, str | os.PathLike) and (path := Path(source)).suffix.lower() in ENDINGS:
-        try:
-            return Source(path.stem, read_tensors(path, key).contents(exact), [path])
-        except NoStateDictError:
-            if not options.trust:
-                raise
-    raise NotImplementedError(call)
+    if ending in ENDINGS:
+        path = Path(source)
+        with suppress(WholeModelError):
+            return Source(path.stem, read_tensors(path, key, options.trust).contents(exact), [path])
+    from nncomplexity.analysis import stored_parameters
+    from nncomplexity.deepcabac.models import source_of
+
+    model, placement, parameters = stored_parameters(source, options, **call)
+    return replace(source_of(model, parameters, exact, parameters_only), inputs=placement.graph.inputs)
 
 
 def decompress(

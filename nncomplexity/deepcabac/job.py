@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +10,13 @@ from nncomplexity.deepcabac.codec import encode
 from nncomplexity.deepcabac.container import unpack
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.psnr import Psnr, Runner
-from nncomplexity.deepcabac.samples import Signature, generated_samples, given_samples
+from nncomplexity.deepcabac.samples import generated_samples, given_samples, signature_of
 from nncomplexity.deepcabac.schema import Compression, Quality
 from nncomplexity.deepcabac.search import Metric, Search, quality_of
 from nncomplexity.deepcabac.sizing import tensor_sizes
-from nncomplexity.deepcabac.weights import CONTEXTS, Contents, Settings, Use, require_positive
+from nncomplexity.deepcabac.weights import CONTEXTS, Contents, Settings, require_positive
 from nncomplexity.errors import InputError, listing, suggestion
-from nncomplexity.graph import shape_text
+from nncomplexity.graph import Tensor, shape_text
 
 _NUMBERS = ("step", "fine_step", "rate_weight", "fineness", "min_psnr", "peak", "tolerance", "at_least")
 
@@ -28,7 +28,7 @@ class Source:
     files: Sequence[Path] = ()
     run: Runner | None = None
     """None if there is no model to run."""
-    signature: Signature = field(default_factory=dict)
+    inputs: Sequence[Tensor] = ()
     notes: Sequence[str] = ()
 
 
@@ -138,13 +138,10 @@ def compress(source: Source, request: Request) -> tuple[bytes, Compression]:
 
 def _contents(source: Source, request: Request) -> Contents:
     contents = source.contents
-    if not contents.weights and not contents.packed_graph:
+    if not contents.weights and not source.run:
         raise InputError(f"{source.name} holds no tensors. Give a model or a file with weights.")
     if request.parameters_only:
-        weights = [weight for weight in contents.weights if weight.use is not Use.OTHER]
-        names = {weight.name for weight in weights}
-        aliases = {alias: name for alias, name in contents.aliases.items() if name in names}
-        contents = Contents(weights, b"", aliases, contents.metadata)
+        contents = contents.only_parameters()
     if request.importance is not None:
         return contents.with_importance(request.importance)
     return contents if request.deviations is None else contents.with_deviations(request.deviations)
@@ -179,13 +176,14 @@ def _judge(source: Source, request: Request) -> tuple[Metric | None, Quality | N
             f"{source.name} cannot be run, so it has no PSNR. Give it as an ONNX or PyTorch model, "
             "give a --step, or search with your own metric in Python."
         )
+    signature = signature_of(source.inputs)
     if request.inputs is None:
         samples, kind = (
-            generated_samples(source.signature),
+            generated_samples(signature),
             "generated (values in 0 … 1; real data may differ)",
         )
     else:
-        samples, kind = given_samples(request.inputs, source.signature), "given"
+        samples, kind = given_samples(request.inputs, signature), "given"
     psnr = Psnr(source.run, originals, samples, request.peak)
     shapes = listing(shape_text(array.shape) for array in samples[0].values()) or "no input"
     peaks = listing(f"{peak:.4g}" for peak in psnr.peaks) + (

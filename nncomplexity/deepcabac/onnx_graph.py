@@ -64,6 +64,7 @@ def run(graph: ModelProto, tensors: Mapping[str, Array], samples: Sequence[Sampl
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
+    onnxruntime.set_default_logger_severity(3)  # A search would repeat each warning for every trial.
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     content = with_tensors(graph, tensors).SerializeToString()

@@ -3,17 +3,18 @@
 import io
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nncomplexity.deepcabac.elements import TYPES
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.tensor_files import array_of, read_tensors
 from nncomplexity.errors import InputError, listing
 from nncomplexity.files import read_bytes
-from nncomplexity.graph import Shape
+from nncomplexity.graph import Shape, Tensor
 
 FEWEST_VALUES = 1 << 15
 MOST_SAMPLES = 16
@@ -21,6 +22,19 @@ MOST_SAMPLES = 16
 Sample = Mapping[str, Array]
 Signature = Mapping[str, tuple[Shape, np.dtype[Any]]]
 """The shape and the type of each input."""
+
+
+def signature_of(inputs: Sequence[Tensor]) -> Signature:
+    signature = {}
+    for tensor in inputs:
+        type_name = tensor.type.name if tensor.type else "unknown"
+        dtype = TYPES.get({"float": "float32", "double": "float64"}.get(type_name, type_name))
+        if dtype is None:
+            raise InputError(
+                f"No PSNR can be measured with the {type_name} input '{tensor.name}'. Give a --step."
+            )
+        signature[tensor.name] = (tensor.shape or (), dtype)
+    return signature
 
 
 def given_samples(inputs: Any, signature: Signature) -> list[Sample]:

@@ -101,9 +101,9 @@ def _grids(contents: Contents, base: Settings) -> tuple[Ladder, int, tuple[int, 
     """The grids, where to start, and how far below the coarsest that holds to try λ."""
     if any(weight.deviations is not None for weight in contents.weights):
         by_fineness = Ladder(
-            lambda rung: replace(base, fineness=round(16 * 2 ** (-rung / 4)) - 16), -4 * OCTAVES, 0, 4
+            lambda rung: replace(base, fineness=round(16 * 2 ** (-rung / 8)) - 16), -8 * OCTAVES, 0, 8
         )
-        return by_fineness, 0, (0, 4, 8, 16)
+        return by_fineness, 0, (0, 2, 4, 8, 16)
     quantised = [weight for weight in contents.weights if weight.is_quantised]
     reach = max((weight.reach for weight in quantised if weight.takes_main_step), default=0.0)
     reach = reach or max((weight.reach for weight in quantised), default=0.0) or 1.0
@@ -113,7 +113,10 @@ def _grids(contents: Contents, base: Settings) -> tuple[Ladder, int, tuple[int, 
 
 
 def _rate_weights(grid: Settings) -> Ladder:
-    return Ladder(lambda rung: replace(grid, rate_weight=2 ** (rung / 2)), -12, 24, 2)
+    lowest = (
+        -12 if grid.fineness is None else -40
+    )  # DC-v1 counts error in deviations, which can be many steps.
+    return Ladder(lambda rung: replace(grid, rate_weight=2 ** (rung / 2)), lowest, 24, 2)
 
 
 def _shortfall(trials: Mapping[Settings, Trial], at_least: float) -> str:

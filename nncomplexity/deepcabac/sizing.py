@@ -6,19 +6,14 @@ from math import prod
 
 import numpy as np
 
-from nncomplexity.counters.parameters import Parameters
-from nncomplexity.deepcabac.codec import byte_planes, decode, encode, run_jobs, scale
-from nncomplexity.deepcabac.container import Entry, Stream, unpack
+from nncomplexity.deepcabac.codec import byte_planes, decode, run_jobs, scale
+from nncomplexity.deepcabac.container import Entry, Stream
 from nncomplexity.deepcabac.elements import stored_bytes
 from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.schema import DEFAULT_STEP, CodedSize, TensorSize
+from nncomplexity.deepcabac.schema import TensorSize
 from nncomplexity.deepcabac.weights import (
-    Settings,
     Use,
     Weight,
-    contents_of,
-    parameter_tensors,
-    require_positive,
 )
 from nncomplexity.errors import require_extra
 
@@ -27,21 +22,6 @@ CHUNK = 1 << 16
 WIDEST_HISTOGRAM = 1 << 16
 ZSTD_LEVEL = 1
 """Weights do not repeat, so the levels that search harder for repeats do no better."""
-
-
-def coded_size(parameters: Parameters, step: float = DEFAULT_STEP) -> CodedSize:
-    """Codes and decodes the parameters, rounded to `step`. Raises InputError if their values are absent."""
-    require_positive(step, "The step")
-    contents = contents_of(parameter_tensors(parameters))
-    content = encode(contents, Settings(step))
-    stream = unpack(content, "The stream")
-    decode(stream, multiples=True)
-    return CodedSize.of(
-        len(content),
-        step if any(entry.step for entry in stream.index.entries) else None,
-        sum(weight.values.size for weight in contents.weights),
-        sum(stored_bytes(weight.type, weight.values.size) for weight in contents.weights),
-    )
 
 
 def tensor_sizes(stream: Stream, weights: Sequence[Weight]) -> list[TensorSize]:

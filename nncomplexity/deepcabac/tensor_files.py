@@ -34,8 +34,8 @@ _SAFETENSORS_TYPES = {
 _WIDENED = {"int2": "int8", "int4": "int8", "uint2": "uint8", "uint4": "uint8"}
 
 
-class NoStateDictError(InputError):
-    """The file needs more than PyTorch's safe loader, so it may be a whole model."""
+class WholeModelError(InputError):
+    """The file is to be opened as a model."""
 
 
 @dataclass
@@ -66,16 +66,16 @@ class Tensors:
         return contents_of(tensors, exact, aliases=self.aliases, metadata=self.metadata)
 
 
-def read_tensors(path: Path, key: str | None = None) -> Tensors:
+def read_tensors(path: Path, key: str | None = None, trust: bool = False) -> Tensors:
     """`key` picks one of the state dicts in a checkpoint."""
     ending = path.suffix.lower()
     if ending not in ENDINGS:
         raise InputError(f"{path} is no file of named tensors. Give one that ends in {listing(ENDINGS, 9)}.")
+    if ending in CHECKPOINT_ENDINGS:
+        return from_mapping(_state_dict(path, key, trust))
     content = read_bytes(path)
     if content.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` to fetch them.")
-    if ending in CHECKPOINT_ENDINGS:
-        return from_mapping(_state_dict(content, path, key))
     return _safetensors(content, path) if ending == ".safetensors" else Tensors(_npz(content, path))
 
 
@@ -128,20 +128,16 @@ def _npz(content: bytes, path: Path) -> dict[str, Array]:
         ) from error
 
 
-def _state_dict(content: bytes, path: Path, key: str | None) -> Mapping[str, Any]:
+def _state_dict(path: Path, key: str | None, trust: bool) -> Mapping[str, Any]:
     require_extra("torch", "Reading a PyTorch checkpoint", "torch")
-    import warnings
-
     import torch
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            checkpoint = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise NoStateDictError(
-            f"{path} is damaged, or holds more than tensors, which is unsafe to load. "
-            "Save the weights alone: torch.save(model.state_dict(), FILE)."
-        ) from error
+    from nncomplexity.frontends.torch.saved import _read
+
+    checkpoint = _read(path, trust)
+    parts = checkpoint.values() if isinstance(checkpoint, Mapping) else [checkpoint]
+    if any(isinstance(part, torch.nn.Module | torch.export.ExportedProgram) for part in parts):
+        raise WholeModelError(f"{path} holds a whole model. Give a file of named tensors.")
     found = dict(_state_dicts(checkpoint, ""))
     if key is not None and key not in found:
         raise InputError(f"{path} has no state dict '{key}'. {suggestion(key, found)}")
@@ -172,7 +168,7 @@ def from_mapping(state: Mapping[str, Any]) -> Tensors:
     found = Tensors({})
     first_names: dict[object, str] = {}
     for key, value in state.items():
-        for name, array in _arrays(str(key), value):
+        for name, array in arrays_in(str(key), value):
             place = (array.__array_interface__["data"][0], array.shape, array.strides, array.dtype)
             if array.size and place in first_names:
                 found.aliases[name] = first_names[place]
@@ -181,7 +177,8 @@ def from_mapping(state: Mapping[str, Any]) -> Tensors:
     return found
 
 
-def _arrays(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+def arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """A quantised tensor gives its integers, and then its scale and zero point."""
     if getattr(value, "is_quantized", False):
         by_channel = "channel" in str(value.qscheme())
         scale = value.q_per_channel_scales() if by_channel else value.q_scale()
@@ -197,7 +194,7 @@ def _arrays(name: str, value: Any) -> Iterator[tuple[str, Array]]:
         yield name, array_of(value)
     elif isinstance(value, tuple | list):
         for number, item in enumerate(value):
-            yield from _arrays(f"{name}.{number}", item)
+            yield from arrays_in(f"{name}.{number}", item)
 
 
 def array_of(value: Any) -> Array:

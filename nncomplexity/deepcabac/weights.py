@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nncomplexity.counters.parameters import STATISTIC_NAME, Parameters
+from nncomplexity.counters.parameters import STATISTIC_NAME
 from nncomplexity.deepcabac.elements import INTEGERS, NAMES, QUANTISED
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.errors import InputError, listing, suggestion
@@ -90,6 +90,12 @@ class Contents:
     aliases: dict[str, str] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
 
+    def only_parameters(self) -> "Contents":
+        weights = [weight for weight in self.weights if weight.use is not Use.OTHER]
+        names = {weight.name for weight in weights}
+        aliases = {alias: name for alias, name in self.aliases.items() if name in names}
+        return Contents(weights, b"", aliases, self.metadata)
+
     def with_importance(self, given: Mapping[str, Array]) -> "Contents":
         """Scaled to a mean of 1, so that λ means the same with and without it."""
         arrays = self._per_weight(given, "importance", zero_allowed=True)
@@ -160,14 +166,6 @@ def use_of_parameter(tensor: Tensor, role: Role) -> Use:
     if role in (Role.BIAS, Role.SCALE) or (role is Role.DATA and sum(size > 1 for size in shape) < 2):
         return Use.FINE
     return use_by_shape(tensor.name, shape)
-
-
-def parameter_tensors(parameters: Parameters) -> list[Named]:
-    names = unique_names([tensor.name for tensor in parameters.tensors])
-    return [
-        (name, required_values(tensor), use_of_parameter(tensor, role))
-        for name, (tensor, role) in zip(names, parameters.tensors.items(), strict=True)
-    ]
 
 
 def required_values(tensor: Tensor) -> Array:
