@@ -11,7 +11,7 @@ import numpy as np
 from nncomplexity.deepcabac import blocks
 from nncomplexity.deepcabac.blocks import Mode
 from nncomplexity.deepcabac.container import DamagedError, Entry, Index, Stream, deflate, inflate, pack
-from nncomplexity.deepcabac.elements import INTEGERS, LARGEST, QUANTISED, TYPES
+from nncomplexity.deepcabac.elements import INTEGERS, LARGEST, QUANTISED, dtype_of
 from nncomplexity.deepcabac.layout import Array, blocks_of
 from nncomplexity.deepcabac.weights import Contents, Settings, Use, Weight
 from nncomplexity.machine import usable_cores
@@ -66,7 +66,7 @@ def decode(stream: Stream, *, multiples: bool = False) -> dict[str, Array]:
             raise DamagedError(stream.name, f"tensor '{entry.name}' has no valid step")
         step = 0.0 if multiples and entry.step else entry.step
         tensor = tensors[entry.name] = np.empty(
-            entry.shape, TYPES[entry.type if step == entry.step else "int32"]
+            entry.shape, dtype_of(entry.type if step == entry.step else "int32")
         )
         parts = [tensor] if step is None else blocks_of(tensor, stream.index.published)
         if len(parts) != len(payloads):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from nncomplexity.errors import require_extra
 
-require_extra("coding", "Coding weights", "numba", "ml_dtypes")
+require_extra("coding", "Coding weights", "numba")
 
 import numba  # noqa: E402
 from numba.core import event  # noqa: E402

@@ -11,7 +11,7 @@ from typing import Annotated
 import msgspec
 import psutil
 
-from nncomplexity.deepcabac.elements import TYPES
+from nncomplexity.deepcabac.elements import TYPES, dtype_of
 from nncomplexity.errors import InputError
 
 MAGIC = b"\x89DCB"
@@ -155,7 +155,7 @@ def _check_index(index: Index, name: str) -> None:
     for entry in index.entries:
         if entry.type not in TYPES or prod(size or 1 for size in entry.shape) >> 56:
             raise DamagedError(name, f"tensor '{entry.name}' has no valid type and shape")
-        needed += prod(entry.shape) * TYPES[entry.type].itemsize
+        needed += prod(entry.shape) * dtype_of(entry.type).itemsize
     if needed > 1 << 28 and needed > psutil.virtual_memory().available:
         raise InputError(
             f"{name} decodes to {needed / 1e6:,.0f} MB, more than the free memory. Use a machine with more."

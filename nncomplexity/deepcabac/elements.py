@@ -2,22 +2,30 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-QUANTISED = frozenset({"float16", "bfloat16", "float32", "float64"})
-_NARROW_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
-INTEGERS = frozenset({"bool"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)})
-_KEPT = ("complex64", "complex128", "float4_e2m1fn", "float8_e8m0fnu")
-_FLOAT8 = tuple(f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz"))
+from nncomplexity.errors import require_extra
 
-TYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(getattr(ml_dtypes, name, name)) for name in (*QUANTISED, *INTEGERS, *_KEPT, *_FLOAT8)
+LARGEST = {
+    "bfloat16": (2 - 2.0**-7) * 2.0**127,
+    **{name: float(np.finfo(name).max) for name in ("float16", "float32", "float64")},
 }
-NAMES = {dtype: name for name, dtype in TYPES.items()}
-LARGEST = {name: float(ml_dtypes.finfo(TYPES[name]).max) for name in QUANTISED}  # type: ignore[no-untyped-call]
+QUANTISED = frozenset(LARGEST)
+INTEGERS = frozenset({"bool"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)})
+_FLOAT8 = {f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
+TYPES = QUANTISED | INTEGERS | _FLOAT8 | {"float4_e2m1fn", "complex64", "complex128"}
+_NARROW_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
+
+
+def dtype_of(type_name: str) -> np.dtype[Any]:
+    if type_name == "bool" or hasattr(np, type_name):
+        return np.dtype(type_name)
+    require_extra("coding", f"The type {type_name}", "ml_dtypes")
+    import ml_dtypes  # It takes longer to load than most models take to code.
+
+    return np.dtype(getattr(ml_dtypes, type_name))
 
 
 def stored_bytes(type_name: str, elements: int) -> int:
     """In a model file, where narrow types are packed."""
-    return -(-elements * _NARROW_BITS.get(type_name, 8 * TYPES[type_name].itemsize) // 8)
+    return -(-elements * _NARROW_BITS.get(type_name, 8 * dtype_of(type_name).itemsize) // 8)

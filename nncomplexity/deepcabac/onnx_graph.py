@@ -67,6 +67,7 @@ def run(graph: ModelProto, tensors: Mapping[str, Array], samples: Sequence[Sampl
     onnxruntime.set_default_logger_severity(3)  # A search would repeat each warning for every trial.
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.enable_mem_reuse = False  # It trusts the names of sizes, and Paddle calls them all `?`.
     content = with_tensors(graph, tensors).SerializeToString()
     try:
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])

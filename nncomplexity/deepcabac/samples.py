@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nncomplexity.deepcabac.elements import TYPES
+from nncomplexity.deepcabac.elements import TYPES, dtype_of
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.tensor_files import array_of, read_tensors
 from nncomplexity.errors import InputError, listing
@@ -28,12 +28,12 @@ def signature_of(inputs: Sequence[Tensor]) -> Signature:
     signature = {}
     for tensor in inputs:
         type_name = tensor.type.name if tensor.type else "unknown"
-        dtype = TYPES.get({"float": "float32", "double": "float64"}.get(type_name, type_name))
-        if dtype is None:
+        type_name = {"float": "float32", "double": "float64"}.get(type_name, type_name)
+        if type_name not in TYPES:
             raise InputError(
                 f"No PSNR can be measured with the {type_name} input '{tensor.name}'. Give a --step."
             )
-        signature[tensor.name] = (tensor.shape or (), dtype)
+        signature[tensor.name] = (tensor.shape or (), dtype_of(type_name))
     return signature
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nncomplexity.counters.parameters import MASK_NAME, STATISTIC_NAME
-from nncomplexity.deepcabac.elements import NAMES, QUANTISED, TYPES
+from nncomplexity.deepcabac.elements import QUANTISED, TYPES, dtype_of
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.weights import Contents, Use, contents_of, use_by_shape
 from nncomplexity.errors import InputError, listing, require_extra, suggestion
@@ -50,7 +50,7 @@ class Tensors:
     def contents(self, exact: Sequence[str]) -> Contents:
         """With no graph to tell, names and shapes decide what each tensor is."""
         has_narrow_weights = any(
-            array.ndim > 1 and array.itemsize <= 2 and NAMES.get(array.dtype) not in (*QUANTISED, "bool")
+            array.ndim > 1 and array.itemsize <= 2 and array.dtype.name not in (*QUANTISED, "bool")
             for array in self.arrays.values()
         )
 
@@ -93,7 +93,7 @@ def _safetensors(content: bytes, path: Path) -> Tensors:
             raise InputError(
                 f"Tensor '{name}' in {path} has the type {tensor['dtype']}. Save it as a wider one."
             )
-        dtype = TYPES[_SAFETENSORS_TYPES[tensor["dtype"]]]
+        dtype = dtype_of(_SAFETENSORS_TYPES[tensor["dtype"]])
         arrays[name] = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     return Tensors(arrays, metadata=dict(sorted((header.get("__metadata__") or {}).items())))
@@ -109,12 +109,12 @@ def safetensors_of(tensors: Mapping[str, Array], metadata: dict[str, str]) -> by
 
     storable = {}
     for name, array in tensors.items():
-        type_name = _WIDENED.get(NAMES[array.dtype], NAMES[array.dtype])
+        type_name = _WIDENED.get(array.dtype.name, array.dtype.name)
         if type_name not in _SAFETENSORS_TYPES.values() or name == "__metadata__":
             raise InputError(
                 f"safetensors cannot hold '{name}' ({type_name}). Write ONNX, or decode in Python."
             )
-        storable[name] = array.astype(TYPES[type_name], copy=False)
+        storable[name] = array.astype(dtype_of(type_name), copy=False)
     return safetensors.numpy.save(storable, metadata or None)
 
 
@@ -204,8 +204,13 @@ def array_of(value: Any) -> Array:
     import torch
 
     tensor = value.detach().cpu().to_dense()
-    dtype = TYPES.get(str(tensor.dtype).removeprefix("torch."))
-    if dtype is not None and dtype.isbuiltin != 1:
+    type_name = str(tensor.dtype).removeprefix("torch.")
+    if type_name not in TYPES:
+        raise InputError(
+            f"A tensor has the type {type_name}, which cannot be coded. Convert it to a wider one."
+        )
+    dtype = dtype_of(type_name)
+    if dtype.isbuiltin != 1:
         tensor = tensor.view(torch.int16 if dtype.itemsize == 2 else torch.uint8)
     array: Array = tensor.numpy(force=True)
-    return array if dtype is None else array.view(dtype)
+    return array.view(dtype)

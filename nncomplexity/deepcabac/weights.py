@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nncomplexity.counters.parameters import STATISTIC_NAME
-from nncomplexity.deepcabac.elements import INTEGERS, NAMES, QUANTISED
+from nncomplexity.deepcabac.elements import INTEGERS, QUANTISED, TYPES
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.graph import Role, Shape, Tensor, shape_text
@@ -62,8 +62,8 @@ class Weight:
 def weight_of(name: str, values: Array, use: Use, unchecked: bool) -> Weight:
     """Refuses what cannot be coded."""
     values = np.asarray(values, None if values.dtype.isnative else values.dtype.newbyteorder("="), order="C")
-    type_name = NAMES.get(values.dtype)
-    if type_name is None:
+    type_name = values.dtype.name
+    if type_name not in TYPES:
         raise InputError(f"Tensor '{name}' has the type {values.dtype}, which cannot be coded. Leave it out.")
     low = high = 0.0
     if values.size and type_name in INTEGERS:
