@@ -1,0 +1,1 @@
+"""A network folded until it fits a page."""
