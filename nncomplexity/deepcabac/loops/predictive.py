@@ -53,7 +53,13 @@ def _context(size_class: int, lean: int, quantiser: int) -> int:
 
 @inlined
 def _code(job: int, coder: Coder, words: Ints, contexts: Values, at: int, bit: int) -> tuple[Coder, int]:
-    node = contexts[np.uint64(at)]
+    return _code_node(job, coder, words, contexts, at, contexts[np.uint64(at)], bit)
+
+
+@inlined
+def _code_node(
+    job: int, coder: Coder, words: Ints, contexts: Values, at: int, node: int, bit: int
+) -> tuple[Coder, int]:
     coder, bit = code_bin(job, coder, words, node >> 15 | 1, bit)
     if job != COUNT:
         uses = node & ((1 << COUNT_BITS) - 1)
@@ -68,11 +74,13 @@ def _code_natural(
 ) -> tuple[Coder, int]:
     """The high part in the tree, or beyond it in Exp-Golomb; then `shift` plain bits."""
     leaf = min(number >> shift, ESCAPE)
-    node = 1
-    for place in range(DEPTH):
-        coder, bit = _code(job, coder, words, contexts, at + node, leaf >> (DEPTH - 1 - place) & 1)
-        node = 2 * node + bit
-    high = node - (1 << DEPTH)
+    branch, node = 1, contexts[np.uint64(at + 1)] + 0
+    for later in range(DEPTH - 1, -1, -1):
+        # Both children are fetched before the decision, which then need not wait for memory.
+        left, right = contexts[np.uint64(at + 2 * branch)], contexts[np.uint64(at + 2 * branch + 1)]
+        coder, bit = _code_node(job, coder, words, contexts, at + branch, node, leaf >> later & 1)
+        branch, node = 2 * branch + bit, right + ((left - right) & (bit - 1))
+    high = branch - (1 << DEPTH)
     if high == ESCAPE:
         rest = (number >> shift) - ESCAPE + 1
         length = 0
