@@ -15,7 +15,7 @@ from nncomplexity.frontends.torch.private import script_argument_names
 from nncomplexity.graph import Shape
 
 INTEGER_NAME = re.compile(r"(^|_)(ids?|idx|index|indices)$")
-EXAMPLE_HINT = "a function that returns (module, example_args), or nncomplexity.profile(module, args, kwargs)"
+EXAMPLE_HINT = "example arguments: name a function that returns (module, example_args)"
 _Parameter = inspect.Parameter
 
 
@@ -91,9 +91,7 @@ def arguments_for(
                 f"--shape names '{name}', which the model does not take. {suggestion(name, known)}"
             )
         if parameter and name not in shape_names and _is_no_tensor(parameter.annotation):
-            raise InputError(
-                f"The model's argument '{name}' is not a tensor. Give example arguments: {EXAMPLE_HINT}."
-            )
+            raise InputError(f"The model's argument '{name}' is not a tensor. Give {EXAMPLE_HINT}.")
         is_next = positional[len(found.args) : len(found.args) + 1] == [name]
         target = found.args if name in names or is_next else found.kwargs
         target[name] = torch.empty(0, dtype=torch.int64 if INTEGER_NAME.search(name) else dtype)

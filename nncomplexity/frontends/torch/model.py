@@ -1,6 +1,5 @@
 """A PyTorch module as a Model: one shape-only run for each set of input shapes."""
 
-import gc
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +22,7 @@ from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.questions import Halt
 from nncomplexity.frontends.torch.recipe import Recipe
-from nncomplexity.frontends.torch.source_lines import failure_text
+from nncomplexity.frontends.torch.source_lines import failure_text, place_of
 from nncomplexity.frontends.torch.sources import Source
 from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
 from nncomplexity.frontends.torch.trace import Tracer
@@ -88,13 +87,13 @@ class TorchModel(Model):
 
     def trace(self, shapes: Mapping[str, Shape], tracer: Tracer) -> Graph:
         graph = Graph([], tracer.nodes, [], tracer.stored, list(self.notes))
-        with _without_collection(), self.borrowed() as snapshot:
+        with self.borrowed() as snapshot:
             try:
                 self._run_model(shapes, tracer, snapshot.modules, graph)
             except (Exception, Halt, SystemExit) as error:
                 if tracer.refusal:
                     raise tracer.refusal from None
-                if tracer.questions.has_guessed and not tracer.questions.halt:
+                if tracer.questions.has_guessed_sizes and not tracer.questions.halt:
                     tracer.questions.halt = (
                         f"With those zeros the model failed, and the count ends: {failure_text(error)}."
                     )
@@ -135,21 +134,19 @@ class TorchModel(Model):
     def _explained(self, error: BaseException, shapes: Mapping[str, Shape], tracer: Tracer) -> InputError:
         if isinstance(error, InputError):
             return error
-        inputs = ", ".join(f"{name} = {shape_text(shapes[name])}" for name in self._examples) or "no input"
         text = failure_text(error)
         if tracer.failed_call and tracer.failed_call[0] is error:
-            text = f"{tracer.failed_call[1]}: {text}"
+            text = f"{tracer.failed_call[1]} fails with {text}"
         if "data pointer" in str(error).lower():
             return InputError(
-                f"{self.name} hands a tensor to native code that PyTorch does not know, so its work cannot be "
-                f"counted: {text}. Wrap that code with torch.library.custom_op, and register a rule for it."
+                f"{self.name} hands a tensor's memory to native code, whose work cannot be counted, at "
+                f"{place_of(error)}. Wrap that code with torch.library.custom_op, and register a rule for it."
             )
-        hint = f" If these inputs are wrong, give --shape or example arguments: {EXAMPLE_HINT}." * bool(
-            self.arguments.open
-        )
-        if isinstance(error, NOT_THE_SIZE) or not self._examples:
-            return InputError(f"{self.name} failed with {inputs}: {text}.{hint}")
-        return ShapeError(f"{self.name} cannot run with {inputs}: {text}.{hint}")
+        if self._examples and not isinstance(error, NOT_THE_SIZE):
+            return ShapeError(f"{text}.")
+        inputs = ", ".join(f"{name} = {shape_text(shapes[name])}" for name in self._examples)
+        remedy = f" If it takes other inputs, give --shape, or {EXAMPLE_HINT}." if self.arguments.open else ""
+        return InputError(f"{self.name} failed on {inputs or 'no input'}: {text}.{remedy}")
 
 
 def _flat_input(example: torch.Tensor, shape: Shape, seed: int) -> torch.Tensor:
@@ -165,15 +162,3 @@ def _without_unused(nodes: list[Node], set_up: int, outputs: Sequence[Tensor]) -
             needed.update(node.inputs)
             kept.append(node)
     return [*reversed(kept), *nodes[set_up:]]
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """A trace makes many small objects and no garbage, so collecting would only take time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -45,12 +45,10 @@ class Questions:
         self._guessed: dict[str, str] = {}
         self._guesses = 0
         self._escaped: dict[str, None] = {}
+        self.has_guessed_sizes = False
+        """Zeros stood in for more than a truth value, so a later failure need not be the model's."""
         self.halt = ""
         """Why the graph ends early, if it does."""
-
-    @property
-    def has_guessed(self) -> bool:
-        return bool(self._guessed)
 
     def notes(self, inputs: str) -> list[str]:
         if not self._answered:
@@ -85,6 +83,9 @@ class Questions:
             if self._guesses < 10:
                 self._guessed.setdefault(self._place(), str(error))
             self._guesses += 1
+            self.has_guessed_sizes |= (
+                views[0].layout.dtype is not torch.bool or prod(views[0].layout.shape) > 1
+            )
             needed = sum(prod(view.layout.shape) * 8 for view in views) * MEMORY_MARGIN
             if self._guesses > MOST_GUESSES or needed > free_bytes() or views[0].layout.dtype in QUANTISED:
                 raise self.stop("it cannot go on without real values") from None

@@ -63,6 +63,14 @@ def _matmul(call: Call) -> Layout | None:
     return dense((*broadcast(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1]), left.dtype)
 
 
+@_results_of("_grouped_mm")
+def _experts(call: Call) -> Layout | None:
+    left, right = call["self"].shape, call["mat2"].shape
+    if (len(left), len(right)) != (2, 3) or left[1] != right[1]:
+        return None
+    return dense((left[0], right[2]), call.get("out_dtype", call["self"].dtype))
+
+
 @_results_of("scaled_dot_product_attention")
 def _attention(call: Call) -> Layout | None:
     query, key, value, mask = call["query"], call["key"], call["value"], call["attn_mask"]

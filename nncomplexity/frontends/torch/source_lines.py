@@ -39,6 +39,10 @@ def place_now() -> str:
     return _place(traceback.walk_stack(sys._getframe()))
 
 
+def place_of(error: BaseException) -> str:
+    return _place(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
 def failure_text(error: BaseException) -> str:
     """What went wrong and on which line, in one sentence without its full stop."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
@@ -46,7 +50,7 @@ def failure_text(error: BaseException) -> str:
     cause = lines[-1] if is_script else " ".join(lines[:3])
     if isinstance(error, SyntaxError):
         return f"SyntaxError: {error.msg}, at {Path(error.filename or '').name}, line {error.lineno}"
-    place = _place(reversed(list(traceback.walk_tb(error.__traceback__))))
+    place = place_of(error)
     text = f"{type(error).__name__}: {cause[:400].rstrip('. ')}" if cause else type(error).__name__
     return f"{text}, at {place}" if place else text
 

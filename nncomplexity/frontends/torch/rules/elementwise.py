@@ -41,6 +41,14 @@ def _product_and_sum(call: Call) -> Iterator[op.Operation]:
     yield op.Elementwise("addition", call.elements)
 
 
+@rule("affine_grid_generator")
+def _affine_grid(call: Call) -> Iterator[op.Operation]:
+    """As products and sums, which is how PyTorch decomposes and exports it."""
+    terms = call.elements * (call.outputs[0][-1] + 1)
+    yield op.Elementwise("product", terms)
+    yield op.Elementwise("addition", terms)
+
+
 @rule("glu")
 def _gate(call: Call) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements)

@@ -61,7 +61,7 @@ def _bilinear(call: Call) -> Iterator[op.Operation]:
 
 @rule("tensordot", self=Role.FACTOR, other=Role.FACTOR)
 def _tensordot(call: Call) -> Iterator[op.Operation]:
-    left, right = call["self"], call["other"]
+    left = call["self"]
     inner = prod(left.shape[axis] for axis in call["dims_self"])
     rows = left.elements // max(inner, 1)
     yield op.Contraction(1, rows, inner, call.elements // max(rows, 1))
@@ -95,10 +95,12 @@ def _attention(call: Call) -> Iterator[op.Operation]:
     yield op.Reduction(prod(heads) * queries * keys, (len(heads) + 1,))
 
 
-@rule("affine_grid_generator")
-def _affine_grid(call: Call) -> Iterator[op.Operation]:
-    batch, *size, axes = call.outputs[0]
-    yield op.Contraction(batch, prod(size), axes + 1, axes, None, 0)
+@rule("_grouped_mm", self=Role.FACTOR, mat2=Role.FACTOR, offs=Role.INDEX, bias=Role.BIAS)
+def _experts(call: Call) -> Iterator[op.Operation]:
+    """Each row, or each column, meets one of the groups' matrices."""
+    left, right = call["self"].shape, call["mat2"].shape
+    batch = left[0] if len(left) == len(right) == 3 else 1
+    yield op.Contraction(batch, left[-2], left[-1], right[-1])
 
 
 always(

@@ -1,0 +1,246 @@
+"""Networks that we did not write, against a count that shares no code with ours.
+
+    python -m benchmarks.breadth                every twelfth network, as a module
+    python -m benchmarks.breadth --every 1      all of them
+    python -m benchmarks.breadth --onnx         also through both exporters, the optimiser and the quantiser
+
+The independent count is FlopCounterMode on a real run, with the kernels that it cannot see turned off. It
+also charges weight preparation, so that is added to our `core` figure for the comparison.
+"""
+
+import argparse
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from math import prod
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.harness import Row, installed, show
+from nncomplexity.analysis import count_model
+from nncomplexity.counters import formulas
+from nncomplexity.counting import Count
+from nncomplexity.errors import InputError
+from nncomplexity.options import make_options
+
+RIGHT, INCOMPLETE, REFUSED, WRONG, NO_FILE = "right", "incomplete", "refused", "WRONG", "no file"
+CORE = make_options({"convention": "core"})
+
+
+class Outcome(NamedTuple):
+    form: str
+    verdict: str
+    detail: str = ""
+
+
+def independent_macs(module, args) -> int:
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def every_product(left, right, *rest, out_shape=None, **options):
+        return 2 * prod(left)
+
+    def grouped_product(rows, experts, *rest, out_shape=None, **options):
+        return 2 * rows[-1] * prod(out_shape)
+
+    missing = {
+        torch.ops.aten.mv: every_product,
+        torch.ops.aten.dot: every_product,
+        torch.ops.aten._grouped_mm: grouped_product,
+    }
+    torch.backends.mha.set_fastpath_enabled(False)
+    torch.backends.mkldnn.enabled = False  # Its LSTM is one kernel.
+    try:
+        with torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
+            counter = FlopCounterMode(display=False, custom_mapping=missing)
+            # Its tracking of modules needs gradients of views of weights, which there are none of.
+            counter.mod_tracker._fw_pre_hook = counter.mod_tracker._fw_post_hook = lambda *_: None
+            with counter:
+                module.eval()(*args)
+    finally:
+        torch.backends.mha.set_fastpath_enabled(True)
+        torch.backends.mkldnn.enabled = True
+    return counter.get_total_flops() // 2
+
+
+def core_macs(nodes) -> int:
+    return sum(
+        term.macs for node in nodes for each in node.operations for term in formulas.terms(each, "core")
+    )
+
+
+def without_sums(count: Count) -> int:
+    """Einsums that sum over nothing. PyTorch runs them as elementwise products, which its counter skips."""
+    nodes = [node for node in count.flow.nodes if node.operator == "einsum"]
+    return core_macs(node for node in nodes if getattr(node.operations[0], "inner", 0) == 1)
+
+
+def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
+    try:
+        count = count_model(module, CORE, args)
+        report = count.report()
+    except InputError as error:
+        return None, [Outcome("module", REFUSED, str(error))]
+    if count.gaps:
+        return None, [Outcome("module", INCOMPLETE, count.gaps[0])]
+    ours = (count.macs + core_macs(count.flow.preparation) - without_sums(count), report.parameters)
+    theirs = (independent_macs(module, args), sum(each.numel() for each in module.parameters()))
+    outcomes = [
+        Outcome("module", RIGHT) if ours == theirs else Outcome("module", WRONG, f"{ours}, not {theirs}")
+    ]
+    if network.is_published:
+        from torchvision.models import get_model_weights
+
+        published = get_model_weights(network.name).DEFAULT.meta["_ops"]
+        agrees = abs(count.macs / 1e9 - published) <= 0.00051
+        detail = f"{count.macs / 1e9:.3f} GMAC, published {published}"
+        outcomes.append(Outcome("published figure", RIGHT if agrees else WRONG, "" if agrees else detail))
+    return count, outcomes
+
+
+def exports(module, args, folder: Path) -> Iterator[tuple[str, Path | Exception]]:
+    """Each form in turn: its file, or why the other tools could not make one."""
+    import onnxruntime
+    import torch
+    from onnxruntime import quantization
+
+    traced = folder / "torchscript.onnx"
+
+    def optimise(path):
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath, options.log_severity_level = str(path), 3
+        onnxruntime.InferenceSession(traced, options, providers=["CPUExecutionProvider"])
+
+    def quantise(path, form):
+        session = onnxruntime.InferenceSession(traced, providers=["CPUExecutionProvider"])
+        tensors = [t for each in args for t in (each if isinstance(each, list) else [each])]
+        feeds = [
+            {
+                each.name: torch.as_tensor(t).numpy()
+                for each, t in zip(session.get_inputs(), tensors, strict=False)
+            }
+        ]
+        reader = argparse.Namespace(get_next=lambda: feeds.pop() if feeds else None)
+        quantization.quantize_static(traced, path, reader, quant_format=form)
+
+    makers = {
+        "torchscript": lambda path: torch.onnx.export(module, args, path, dynamo=False),
+        "dynamo": lambda path: torch.onnx.export(module, args, path, external_data=False, verbose=False),
+        "optimised": optimise,
+        "dynamic int8": lambda path: quantization.quantize_dynamic(traced, path),
+        "QDQ int8": lambda path: quantise(path, quantization.QuantFormat.QDQ),
+        "QOperator int8": lambda path: quantise(path, quantization.QuantFormat.QOperator),
+    }
+    for form, make in makers.items():
+        path = folder / f"{form.replace(' ', '_')}.onnx"
+        try:
+            make(path)
+        except Exception as error:
+            yield form, error
+        else:
+            yield form, path
+
+
+def foldable_macs(count: Count) -> int:
+    """Work that an exporter may drop: it depends on no input, or nothing reads its result."""
+    flow = count.flow
+    needed, live = set(flow.graph.outputs), set()
+    for node in reversed(flow.nodes):
+        if not needed.isdisjoint(node.outputs):
+            live.add(node)
+            needed.update(node.inputs)
+    droppable = set(flow.constant_nodes) | (set(flow.nodes) - live)
+    return core_macs(droppable - flow.preparation)
+
+
+def check_export(form: str, path: Path, count: Count) -> Outcome:
+    try:
+        exported = count_model(path, CORE)
+        exported.report()
+    except InputError as error:
+        return Outcome(form, REFUSED, str(error))
+    if exported.gaps:
+        return Outcome(form, INCOMPLETE, exported.gaps[0])
+    if exported.macs == count.macs:
+        return Outcome(form, RIGHT)
+    detail = f"{exported.macs:,} MACs, and the module has {count.macs:,}"
+    if exported.macs - foldable_macs(exported) == count.macs - foldable_macs(count):
+        return Outcome(form, RIGHT, f"{detail}: constant or unused work was dropped")
+    return Outcome(form, WRONG, detail)
+
+
+def sweep(network, options) -> list[Outcome]:
+    import torch
+
+    torch.manual_seed(0)
+    module, args = network.build()
+    count, outcomes = check_module(network, module, args)
+    if options.onnx and count and count.macs <= options.most_gmac * 1e9:
+        with tempfile.TemporaryDirectory() as folder:
+            for form, made in exports(module, args, Path(folder)):
+                if isinstance(made, Exception):
+                    outcomes.append(Outcome(form, NO_FILE))
+                    continue
+                outcomes.append(check_export(form, made, count))
+                if options.keep and outcomes[-1].verdict != RIGHT:
+                    options.keep.mkdir(parents=True, exist_ok=True)
+                    shutil.copy(made, options.keep / f"{network.name}.{made.name}")
+    return outcomes
+
+
+def rows(tally: dict[str, Counter]) -> Iterator[Row]:
+    for form, verdicts in tally.items():
+        total = verdicts.total() - verdicts[NO_FILE]
+        complete = verdicts[RIGHT] + verdicts[WRONG]
+        yield Row(
+            f"{form}: {total} networks",
+            ", ".join(f"{number} {verdict.lower()}" for verdict, number in verdicts.most_common()),
+            {"module": "FlopCounterMode", "published figure": "torchvision"}.get(form, "the module"),
+            "none wrong, 98% complete",
+            not verdicts[WRONG] and complete >= 0.98 * total,
+        )
+
+
+def main(arguments=()) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", help="only these networks or packages")
+    parser.add_argument("--every", type=int, default=12, metavar="N", help="take every Nth network")
+    parser.add_argument("--onnx", action="store_true", help="also count each network's ONNX files")
+    parser.add_argument("--most-gmac", type=float, default=3, help="export no network that is larger")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the ONNX files that go wrong")
+    options = parser.parse_args(arguments)
+    if not installed("torch"):
+        print("Skipped the breadth sweep: torch is not installed.\n")
+        return
+    from benchmarks.breadth_networks import networks
+
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
+    named = [each for each in networks() if {each.name, each.package} & set(options.names)]
+    chosen = named if options.names else networks()[:: options.every]
+    for package in sorted({each.package for each in chosen if not installed(each.package)}):
+        print(f"Skipped {package}, which is not installed.\n")
+    tally: dict[str, Counter] = {}
+    findings = []
+    for network in (each for each in chosen if installed(each.package)):
+        with redirect_stdout(sys.stderr):
+            outcomes = sweep(network, options)
+        for form, verdict, detail in outcomes:
+            tally.setdefault(form, Counter())[verdict] += 1
+            if detail:
+                findings.append(f"- {network.name}, {form}, {verdict.lower()}: {detail}")
+            print(f"{network.name}, {form}: {verdict} {detail}", file=sys.stderr, flush=True)
+    show("Breadth", list(rows(tally)))
+    print(*findings, sep="\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""fvcore's count beside ours, with each difference explained. Only `run` imports torch."""

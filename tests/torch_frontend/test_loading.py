@@ -1,0 +1,344 @@
+"""Naming a model, its weights and its inputs."""
+
+import pickle
+import subprocess
+import sys
+from collections import namedtuple
+from dataclasses import dataclass
+
+import pytest
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from nncomplexity.errors import InputError
+from nncomplexity.frontends.torch.load import load_torch
+from nncomplexity.options import Options
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+CODE = """
+import argparse
+import torch
+from torch import nn
+
+argparse.ArgumentParser().parse_args()
+print("importing")
+
+
+class Filter(nn.Module):
+    def __init__(self, width=4):
+        super().__init__()
+        self.conv = nn.Conv2d(3, width, 1, bias=False).cuda()
+
+    def forward(self, x):
+        return self.conv(x)
+
+
+class Codec(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.up = nn.ConvTranspose2d(width, 3, 2, 2)
+
+    def decode(self, latent):
+        return self.up(latent)
+
+
+def with_example():
+    return Filter(), (torch.ones(1, 3, 5, 5),)
+
+
+def broken():
+    return 1 / 0
+
+
+built, number = Filter(2), 3
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    path = tmp_path / "my models" / "model.py"
+    path.parent.mkdir()
+    path.write_text(CODE)
+    return path
+
+
+def test_class_factory_and_instance(file, count, capsys):
+    assert count(f"{file}:Filter", input="8x8").macs == 64 * 12
+    assert count(f"{file}:Filter", input="8x8", arguments={"width": 5}).macs == 64 * 15
+    assert count(f"{file}:built", input="8x8").macs == 64 * 6
+    assert count(f"{file}:with_example").macs == 25 * 12
+    assert count(f"{file}:with_example", input="8x8").macs == 64 * 12
+    assert count(f"{file}:Codec", input="8x8", arguments={"width": 5}, method="decode").macs == 16 * 60
+    assert capsys.readouterr().out == ""
+
+
+def test_installed_module(count):
+    arguments = {"in_channels": 3, "out_channels": 3, "kernel_size": 1}
+    assert count("torch.nn:Conv2d", input="8x8", arguments=arguments).macs == 64 * 9
+
+
+def test_files_with_one_name_and_files_in_packages(tmp_path, count):
+    for width in (2, 5):
+        folder = tmp_path / str(width)
+        (folder / f"parts{width}").mkdir(parents=True)
+        (folder / "twin.py").write_text(f"from torch import nn\nnet = nn.Conv2d(3, {width}, 1)")
+        (folder / f"parts{width}" / "__init__.py").write_text(f"WIDTH = {width}")
+        (folder / f"parts{width}" / "inner.py").write_text(
+            "from torch import nn\nfrom . import WIDTH\nnet = nn.Conv2d(3, WIDTH, 1)"
+        )
+    for width in (2, 5, 2):
+        for name in ("twin.py", f"parts{width}/inner.py"):
+            assert count(f"{tmp_path}/{width}/{name}:net", input="2x2").macs == 12 * width
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        (":Fliter", {}, "Did you mean 'Filter'"),
+        ("", {}, "Say which model.*Filter, Codec"),
+        (":number", {}, "gives a int"),
+        (":broken", {}, r"ZeroDivisionError.*model.py, line \d+ \(`return 1 / 0`\)"),
+        (":Codec", {}, "missing a required argument: 'width'"),
+        (":Codec", {"arguments": {"width": 2}}, "has no forward.*--method.*decode"),
+        (":Filter", {"arguments": {"depth": 2}}, "depth.*It takes width"),
+        (":Filter", {"shape": "image=1x3x8x8"}, "'image'"),
+        (":Filter", {"shape": "1x5x8x8"}, r"takes 3 channels, and gets 5.*return self.conv\(x\)"),
+        ("s.py:Filter", {}, "does not exist"),
+    ],
+)
+def test_mistakes_are_named(file, count, name, options, message):
+    with pytest.raises(InputError, match=message):
+        count(f"{file}{name}", **options)
+
+
+def half_zero():
+    weight = torch.ones(4, 3, 1, 1)
+    weight[:2] = 0
+    return weight
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda path: torch.save({"conv.weight": half_zero()}, path),
+        lambda path: torch.save({"conv.weight": half_zero()}, path, _use_new_zipfile_serialization=False),
+        lambda path: torch.save({"epoch": 3, "state_dict": {"module.conv.weight": half_zero()}}, path),
+        lambda path: save_file({"_orig_mod.conv.weight": half_zero()}, path),
+    ],
+)
+def test_weights_as_people_save_them(file, count, save):
+    save(path := file.with_name("weights.pth"))
+    assert count(f"{file}:Filter", input="8x8", weights=path, sparse=True).macs == 64 * 6
+    with pytest.raises(InputError, match=r"weights only.*model.py:ClassName --weights"):
+        count(path)
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ({"conv.weight": torch.ones(8, 3, 1, 1)}, "8×3×1×1 in the file and 4×3×1×1 in the model"),
+        ({"other.weight": torch.ones(1)}, "lacks conv.weight"),
+        ({"conv.weight": half_zero(), "tail.weight": torch.ones(1)}, "has no tail.weight"),
+        ([1, 2], "holds no state dict"),
+    ],
+)
+def test_weights_that_do_not_fit(file, count, state, message):
+    torch.save(state, path := file.with_name("weights.pt"))
+    with pytest.raises(InputError, match=message):
+        count(f"{file}:Filter", input="8x8", weights=path)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1", "Git LFS"),
+        (b"<!DOCTYPE html>", "web page"),
+        (b"PK\x03\x04 cut short", "damaged"),
+        (b"\x80\x02}q", "damaged"),
+        (b"\x10\0\0\0\0\0\0\0{cut", "damaged"),
+    ],
+)
+def test_damaged_files(tmp_path, count, content, message):
+    (path := tmp_path / "model.pt").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        count(path)
+
+
+def _export(module, path):
+    sizes = ({2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC},)
+    torch.export.save(torch.export.export(module, (torch.ones(1, 3, 8, 8),), dynamic_shapes=sizes), path)
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("whole.pth", torch.save),
+        ("script.pt", lambda module, path: torch.jit.script(module).save(path)),
+        ("program.pt2", _export),
+    ],
+)
+def test_files_with_code_need_trust(tmp_path, count, name, save):
+    save(
+        nn.Sequential(nn.Conv2d(3, 4, 1), nn.BatchNorm2d(4), nn.Conv2d(4, 3, 1)).eval(),
+        path := tmp_path / name,
+    )
+    with pytest.raises(InputError, match="--trust"):
+        count(path, input="16x16")
+    report = count(path, input="16x16", trust=True)
+    assert (report.macs, report.parameters, report.complete) == (256 * 24, 16 + 8 + 15, True)
+    assert count(path, input="16x16", trust=True, scope="2").macs == 256 * 12
+
+
+def test_no_code_runs_without_trust(file, count):
+    class Payload:
+        def __reduce__(self):
+            return (file.with_name("ran").touch, ())
+
+    torch.save({"conv.weight": half_zero(), "note": Payload()}, path := file.with_name("weights.pt"))
+    for source, options in ((path, {}), (f"{file}:Filter", {"weights": path})):
+        with pytest.raises(InputError, match="--trust"):
+            count(source, input="8x8", **options)
+    assert not file.with_name("ran").exists()
+
+
+class TwoFrames(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.late, self.first = nn.Conv2d(8, 3, 1), nn.Conv2d(6, 8, 1)
+
+    def forward(self, frame, reference, feature=None):
+        y = self.first(torch.cat([frame, reference], 1))
+        return self.late(y if feature is None else y + self.late(feature).mean())
+
+
+def test_channels_are_those_that_the_model_takes(count):
+    assert count(TwoFrames(), input="8x8").geometry.input_shapes == {
+        "frame": (1, 3, 8, 8),
+        "reference": (1, 3, 8, 8),
+    }
+    folded = nn.Sequential(nn.PixelUnshuffle(2), nn.Conv2d(12, 3, 1))
+    assert count(folded, input="8x8").geometry.input_shapes == {"input": (1, 3, 8, 8)}
+    assert count(nn.Conv2d(1, 1, 1).half(), input="8x8").memory.bytes == 2 * 64 * 2
+
+
+def test_shape_feeds_an_optional_argument(count):
+    report = count(TwoFrames(), input="8x8", shape="feature=1x8xH/4xW/4")
+    assert report.macs == 64 * (48 + 24) + 4 * 24
+
+
+def test_inputs_that_cannot_be_inferred(count):
+    class WithLevel(nn.Conv2d):
+        def forward(self, x, level: int):
+            return super().forward(x)
+
+    with pytest.raises(InputError, match="'level' is not a tensor"):
+        count(WithLevel(3, 3, 1), input="8x8")
+    for layer in (nn.Linear(4, 4), nn.Conv3d(1, 1, 1)):
+        with pytest.raises(InputError, match="--shape"):
+            count(layer, input="8x8")
+    assert count(nn.Linear(4, 5), shape="2x4").macs == 40
+    with pytest.raises(InputError, match="lazy"):
+        count(nn.LazyConv2d(3, 1), input="8x8")
+
+
+def test_example_arguments_of_any_nesting(net, count):
+    @dataclass(frozen=True)
+    class Buffer:
+        pictures: object
+        missing: None = None
+
+    def run(m, frame, buffer, repeats, *, extra):
+        for _ in range(repeats):
+            frame = m.c(frame)
+        return {"out": Buffer([frame, m.c(buffer["ref"].pictures.past), m.c(extra.pop())])}
+
+    def picture(side):
+        return torch.ones(1, 3, side, side)
+
+    buffer = {"ref": Buffer(namedtuple("Pair", "past future")(picture(4), None))}
+    extra = [picture(2)]
+    report = count(
+        net(run, c=nn.Conv2d(3, 3, 1)), picture(8), buffer, 2, kwargs={"extra": extra}, input="16x16"
+    )
+    assert report.macs == 9 * (2 * 256 + 64 + 16)
+    assert len(extra) == 1
+
+
+def test_model_without_inputs(count):
+    class Overfitted(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.latent, self.synthesis = nn.Parameter(torch.ones(1, 7, 6, 8)), nn.Conv2d(7, 3, 1, bias=False)
+
+        def forward(self):
+            return self.synthesis(self.latent.round())
+
+    report = count(Overfitted())
+    assert (report.macs, report.kmac_per_pixel, report.parameters) == (48 * 21, 0.021, 336 + 21)
+
+
+def test_automatic_padding(net, count):
+    def run(m, x):
+        return x + m.up(m.down(x))
+
+    report = count(net(run, down=nn.Conv2d(3, 2, 8, 8), up=nn.ConvTranspose2d(2, 3, 8, 8)), input="20x12")
+    assert report.macs == 2 * 6 * 6 * 64
+    assert report.geometry.input_shapes == {"input": (1, 3, 16, 24)}
+
+
+def test_modules_scopes_and_idle_modules(net, count):
+    class Part(nn.Module):
+        def __init__(self, shared):
+            super().__init__()
+            self.shared, self.own = shared, nn.Conv2d(3, 3, 3, padding=1)
+
+        def run(self, x):
+            return self.own.forward(self.shared(x))
+
+    shared = nn.Conv2d(3, 3, 1)
+    parts = {"encoder": Part(shared), "decoder": Part(shared), "spare": nn.Sequential(nn.Conv2d(3, 3, 1))}
+    model = nn.DataParallel(net(lambda m, x: m.decoder.run(m.encoder.run(x)), **parts))
+    report = count(model, input="8x8")
+    assert [layer.module for layer in report.layers] == [
+        "encoder.shared",
+        "encoder.own",
+        "decoder.shared",
+        "decoder.own",
+    ]
+    assert (report.idle_modules, report.unused_parameters) == (["spare"], 12)
+    assert count(model, input="8x8", scope="decoder").macs == 64 * 90
+
+
+def test_layers_in_a_plain_list_and_on_the_meta_device(net, count):
+    with torch.device("meta"):
+        model = net(lambda m, x: m.layers[1](m.layers[0](x)), layers=[nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3)])
+    report = count(model, input="8x8")
+    assert (report.macs, report.parameters, report.not_parameters) == (64 * 9, 18, {"running statistics": 6})
+
+
+def test_recipes_work_in_a_fresh_process(file):
+    class Local(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = nn.utils.parametrizations.weight_norm(nn.Conv2d(3, 2, 1))
+            self.script = torch.jit.script(nn.Dropout())
+
+        def forward(self, x, gain):
+            assert not self.training and not self.script.training
+            return self.script(self.conv(x["picture"])) * gain
+
+    live = load_torch(Local(), ({"picture": torch.ones(1, 3, 4, 4)},), {"gain": 2}, Options())
+    file.write_text(CODE.replace(".cuda()", ""))
+    named = load_torch(f"{file}:Codec", None, None, Options(arguments={"width": 5}, method="decode"))
+    recipes = [live.recipe({"x.picture": (1, 3, 6, 8)}), named.recipe({"latent": (1, 5, 2, 3)})]
+    child = (
+        "import pickle, sys\n"
+        "for recipe in pickle.load(sys.stdin.buffer):\n"
+        "    call, args, kwargs = recipe.build('cpu')\n"
+        "    print(*call(*args, **kwargs).shape)"
+    )
+    done = subprocess.run([sys.executable, "-c", child], input=pickle.dumps(recipes), capture_output=True)
+    assert done.stdout.decode().splitlines() == ["1 2 6 8", "1 3 4 6"], done.stderr.decode()
+    assert live.module.training
