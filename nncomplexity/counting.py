@@ -12,12 +12,12 @@ from nncomplexity.counters.scope import part_of
 from nncomplexity.counters.weights import Weights, precision_text
 from nncomplexity.errors import listing
 from nncomplexity.geometry.placement import Placement
-from nncomplexity.graph import ElementType, Role, Tensor
+from nncomplexity.graph import ElementType, Node, Role, Tensor
 from nncomplexity.graph.model import Model
-from nncomplexity.graph.operations import Unknown
+from nncomplexity.graph.operations import Elementwise, Unknown
 from nncomplexity.graph.tensors import parse_precision
 from nncomplexity.options import Settings
-from nncomplexity.report import SAMPLES_PER_PIXEL, Layer, LiveTensor, Memory, ModelReport
+from nncomplexity.report import Layer, LiveTensor, Memory, ModelReport, per_pixel_figures
 
 CURVE_POINTS = 400
 LIVE_LISTED = 20
@@ -74,10 +74,7 @@ class Count:
             complete=not gaps,
             macs=self.macs,
             exact=not self.gaps,
-            kmac_per_pixel=None if per_pixel is None else float(per_pixel / 1000),
-            kmac_per_1000_samples=None
-            if per_pixel is None
-            else float(per_pixel / SAMPLES_PER_PIXEL[geometry.chroma]),
+            **per_pixel_figures(per_pixel, geometry.chroma),
             macs_per_picture=blocks and ceil(Fraction(self.macs * blocks, geometry.batch * geometry.frames)),
             macs_by_kind=dict(self.counter.by_kind.most_common()),
             other_operations=dict(self.counter.other_operations.most_common()),
@@ -94,6 +91,7 @@ class Count:
             fc_calls=weights.fc.calls,
             memory=_memory(self.flow, declared),
             geometry=geometry,
+            sparse=self.options.sparse,
             scope=self.options.scope,
             idle_modules=list(self.flow.graph.idle_modules),
             notes=list(self.flow.graph.notes),
@@ -111,6 +109,7 @@ def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Par
     """One row for each node that has MACs or parameters. Conv and FC layers are tallied on the way."""
     layers, unclaimed = [], set(parameters.tensors)
     modules: dict[tuple[str, ...], str] = {}
+    rows: dict[Tensor | None, Layer] = {}
     for node, calls, macs in charges:
         if Role.WEIGHT in flow.roles[node]:
             weights.tally(node, calls)
@@ -120,11 +119,20 @@ def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Par
                 for origin in weights.origins(tensor) & unclaimed:
                     unclaimed.remove(origin)
                     held += origin.elements
-        if macs or held:
+        if not macs and Role.BIAS in flow.roles[node] and (row := _row_before(node, rows)):
+            row.parameters += held  # So that a layer reads the same whether or not its bias has its own node.
+        elif macs or held:
             module = modules.get(node.scope) or modules.setdefault(node.scope, ".".join(node.scope))
             shape = node.outputs[0].shape if node.outputs else None
             layers.append(Layer(node.name, node.operator, macs, held, shape, module, calls))
+            if macs and node.outputs:
+                rows[node.outputs[0]] = layers[-1]
     return layers
+
+
+def _row_before(node: Node, rows: dict[Tensor | None, Layer]) -> Layer | None:
+    is_addition = type(first := node.operations[0]) is Elementwise and first.kind == "addition"
+    return next((rows[tensor] for tensor in node.inputs if tensor in rows), None) if is_addition else None
 
 
 def _memory(flow: Flow, declared: ElementType | None) -> Memory:

@@ -2,20 +2,29 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from nncomplexity.ctc.schema import Results
+from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.errors import InputError
 from nncomplexity.files import read_text
+from nncomplexity.graph.tensors import ElementType, parse_precision
 from nncomplexity.options import Chroma, Convention
+from nncomplexity.probe.schema import Measured
+from nncomplexity.training.schema import Training
 
 SCHEMA = 1
 SAMPLES_PER_PIXEL = {"400": Fraction(1), "420": Fraction(3, 2), "422": Fraction(2), "444": Fraction(3)}
 Planes = Literal["luma", "chroma", "all"]
 Pair = tuple[int, int]
 """Width and height."""
+Ratio = Annotated[str, Meta(pattern=r"^[0-9]{1,999}(/[1-9][0-9]{0,999})?$")]
+"""An exact fraction, such as `1081431/64`."""
+Case = list[str | list[str | list[str]]]
+"""Items that add. An inner list holds alternatives, and a list inside that adds again."""
 
 
 class Geometry(Struct, kw_only=True):
@@ -31,14 +40,20 @@ class Geometry(Struct, kw_only=True):
     extension: int = 0
     patch: Pair | None = None
     """What one call reads, with extension and padding."""
-    pack: float = 1
-    """Luma samples along one side of a position of the first input."""
+    pack: float | None = None
+    """Luma samples along one side of a position of the first image-shaped input."""
     covered: Pair | None = None
     """What one call produces of the picture that divides. None where there are no per-pixel figures."""
     batch: int = 1
     frames: int = 1
     blocks_per_picture: int | None = None
+    scale: tuple[Ratio, Ratio] = ("1", "1")
+    share: Ratio = "1"
+    """The area of `output_picture` over that of the proposal's picture."""
     chroma: Chroma = "420"
+    chroma_reason: str = ""
+    options: dict[str, str] = {}
+    """The stated options that the fields above do not show, which a baseline has to share."""
     assumptions: list[str] = []
 
     @property
@@ -86,6 +101,7 @@ class ModelReport(Struct, kw_only=True):
     exact: bool
     kmac_per_pixel: float | None
     kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
     kmac_per_pixel_frame: float | None = None
     """For a model on blocks: the same model on whole pictures, if it can run so."""
     macs_per_picture: int | None
@@ -105,12 +121,62 @@ class ModelReport(Struct, kw_only=True):
     memory: Memory
     geometry: Geometry
     planes: Planes = "all"
+    encoder_only: bool = False
+    sparse: bool = False
     scope: str | None = None
     idle_modules: list[str] = []
     notes: list[str] = []
     gaps: list[str] = []
-    measured: dict[str, Any] | None = None
+    measured: Measured | None = None
+    coded_size: CodedSize | None = None
     layers: list[Layer]
+
+    @property
+    def weight_types(self) -> list[ElementType]:
+        return [parse_precision(name, "The saved precision") for name in self.weights_by_precision]
+
+    @property
+    def exact_macs_per_pixel(self) -> Fraction | None:
+        return None if self.macs_per_pixel is None else Fraction(self.macs_per_pixel)
+
+
+def per_pixel_figures(macs_per_pixel: Fraction | int | None, chroma: Chroma) -> dict[str, Any]:
+    """The three fields that state one cost: exactly, and in both units."""
+    if macs_per_pixel is None:
+        return dict.fromkeys(("macs_per_pixel", "kmac_per_pixel", "kmac_per_1000_samples"))
+    return {
+        "macs_per_pixel": str(macs_per_pixel),
+        "kmac_per_pixel": float(Fraction(macs_per_pixel, 1000)),
+        "kmac_per_1000_samples": float(macs_per_pixel / SAMPLES_PER_PIXEL[chroma]),
+    }
+
+
+class Worst(Struct):
+    """The largest value of a figure, the case that has it, and the models that then run."""
+
+    value: int | float
+    case: str
+    models: list[str]
+
+
+class Subtotal(Struct, kw_only=True):
+    kmac_per_pixel: float | None
+    kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
+    parameters: int
+    case: str | None
+
+
+class Statements(Struct, kw_only=True, omit_defaults=True):
+    """What the author says in the proposal file."""
+
+    title: str | None = None
+    border_handling: str | None = None
+    other_information: str | None = None
+    framework: str | None = None
+    cpu_type: str | None = None
+    gpu_type: str | None = None
+    gpu_count: int | None = None
 
 
 class MemoryBytes(Struct):
@@ -124,17 +190,34 @@ class Report(Struct, kw_only=True):
     schema: int = SCHEMA
     complete: bool
     convention: Convention
-    sparse: bool
     kmac_per_pixel: float | None
     kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
     parameters: int
+    distinct_parameters: int | None = None
+    """With weights that several models share counted once. None for a single model."""
     precision: str
     conv_layers: int
     fc_layers: int
     memory_bytes: MemoryBytes
+    picture: Pair | None
+    """The picture that divides."""
+    chroma: Chroma
+    cases: dict[str, Case] = {}
+    worst: dict[str, Worst]
+    subtotals: dict[str, Subtotal] = {}
+    coded_size: CodedSize | None = None
+    statements: Statements = msgspec.field(default_factory=Statements)
     gaps: list[str]
     """Why the report is incomplete."""
-    models: list[ModelReport]
+    models: Annotated[list[ModelReport], Meta(min_length=1)]
+    training: Training | None = None
+    results: Results | None = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether every model was counted in full. If not, the figures are lower bounds."""
+        return all(model.exact for model in self.models)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report."""

@@ -19,7 +19,9 @@ TORCH_ENDINGS = (
     ".ckpt",
     ".tar",
     ".pkl",
+    ".bin",
     ".jit",
+    ".ts",
     ".torchscript",
     ".safetensors",
 )
@@ -35,6 +37,10 @@ def is_python(source: str) -> bool:
     return where.lower().endswith(".py") or (is_module and not name.lower().endswith((".onnx", ".sadl")))
 
 
+def is_torch(source: str) -> bool:
+    return is_python(source) or source.lower().endswith(TORCH_ENDINGS)
+
+
 def open_model(
     source: object,
     options: Options,
@@ -43,8 +49,7 @@ def open_model(
 ) -> Model:
     """`source` is a path, `file.py:name`, `package.module:name`, a ModelProto or a live module."""
     text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    is_torch = _is_a(source, "torch", "nn.Module") if text is None else is_python(text)
-    if is_torch or (text or "").lower().endswith(TORCH_ENDINGS):
+    if _is_a(source, "torch", "nn.Module") if text is None else is_torch(text):
         require_extra("torch", "A PyTorch model", "torch")
         from nncomplexity.frontends.torch.load import load_torch
 

@@ -34,7 +34,9 @@ def output_images(graph: Graph) -> list[Image]:
     producer = {t: node for node in every_node(graph.nodes) for t in node.outputs} if candidates else {}
     images = []
     for position, tensor, (batch, *rest) in candidates:
-        channels_last = _shows_channels_last(tensor, producer)
+        channels_last = graph.channels_last
+        if channels_last is None:
+            channels_last = _shows_channels_last(tensor, producer)
         if channels_last is None:
             channels_last = looks_channels_last((batch, *rest))
         channels, height, width = (rest[2], *rest[:2]) if channels_last else rest

@@ -4,13 +4,15 @@ from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import CHROMA_OF_CHANNELS, Image, output_picture
 from nncomplexity.geometry.runs import Ratios, Run, Runner
 from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph import Graph, Shape
 from nncomplexity.graph.model import Model, ShapeError
-from nncomplexity.options import Settings
+from nncomplexity.options import Chroma, Settings
 from nncomplexity.report import Geometry
 from nncomplexity.sizes import Size, parse_size
 
@@ -172,7 +174,7 @@ class _Placer:
             covered = Size(*(min(covered[a], floor(made[a])) for a in AXES))
             self.assumptions.append(f"The output is only {covered}, which therefore divides.")
             block = block and _rounded(_over(_ratios(covered), self.scale))
-        return self._placed(run, self._geometry(run, covered, block, whole, self._batch(run, image), core))
+        return _placed(run, self._geometry(run, covered, block, whole, self._batch(run, image), core))
 
     def _without_pictures(self, run: Run) -> Placement:
         """Neither end is a picture, so only the user can say what a call covers."""
@@ -181,16 +183,18 @@ class _Placer:
         if core and (is_stated or (self.block and not inputs.is_open)):
             self.assumptions.append(f"One call is taken to cover one {'block' if self.block else 'picture'}.")
             patch = self._extended(core)
-            if run.size:
+            if run.size and patch.width * run.size.height == patch.height * run.size.width:
                 self.unit = _over(_ratios(patch), _ratios(run.size))
+            else:
+                self.unit = (Fraction(0),) * 2
             batch = self._batch(run, None) if self.block else self.options.batch or 1
-            return self._placed(run, self._geometry(run, core, self.block, patch, batch, core))
+            return _placed(run, self._geometry(run, core, self.block, patch, batch, core))
         if core and inputs.is_open:
             run = self.runner.padded(self._extended(core), ONE, self.options.pad_to)
         geometry = self._geometry(run, None, None, None, self._batch(run, None), None)
         if core is None:
-            return self._placed(run, geometry)
-        return self._placed(
+            return _placed(run, geometry)
+        return _placed(
             run,
             geometry,
             "Per-pixel figures are withheld, because neither the first input nor an output is a picture. "
@@ -223,7 +227,9 @@ class _Placer:
         blocks = None
         if picture and covered:
             blocks = -(-picture.width // block.width) * -(-picture.height // block.height) if block else 1
-        output = self._output_picture(run)
+        chroma, reason = self._chroma(run)
+        stated = {name: getattr(self.options, name) for name in ("pack", "pad_to", "per")}
+        stated["shape"] = " ".join(sorted(self.options.shape)).lower()
         return Geometry(
             input_shapes={str(name): shape for name, shape in run.shapes.items()},
             output_shapes=[tensor.shape for tensor in run.graph.outputs],
@@ -232,24 +238,45 @@ class _Placer:
             block=block,
             extension=self.options.extension,
             patch=patch,
-            pack=float(self.unit[0]),
+            pack=float(self.unit[0]) if covered and self.unit[0] and run.size else None,
             covered=covered,
             batch=batch,
             frames=self.options.frames or 1,
             blocks_per_picture=blocks,
-            chroma=self.options.chroma or (output and output.chroma) or self.input_chroma or "420",
+            scale=(str(self.scale[0]), str(self.scale[1])),
+            chroma=chroma,
+            chroma_reason=reason,
+            options={name: str(value) for name, value in stated.items() if value},
             assumptions=self.assumptions,
         )
 
-    def _placed(self, run: Run, geometry: Geometry, gap: str | None = None) -> Placement:
-        if geometry.covered and not self.options.chroma:
-            reason = "as the output has" if self._output_picture(run) else "as the input has"
-            if not self._output_picture(run) and not self.input_chroma:
-                reason = "the default"
-            self.assumptions.append(
-                f"The chroma format is {':'.join(geometry.chroma)}, {reason} (see --chroma)."
-            )
-        return Placement(run.graph, run.shapes, geometry, gap)
+    def _chroma(self, run: Run) -> tuple[Chroma, str]:
+        output = self._output_picture(run)
+        if self.options.chroma:
+            return self.options.chroma, ""
+        if output and output.chroma:
+            return output.chroma, f"from the output's {output.channels} channel{'s' * (output.channels > 1)}"
+        return (
+            (self.input_chroma, "from the input's channels") if self.input_chroma else ("420", "by default")
+        )
+
+
+def _placed(run: Run, geometry: Geometry, gap: str | None = None) -> Placement:
+    return Placement(run.graph, run.shapes, geometry, gap)
+
+
+def on_whole_pictures(model: Model, options: Settings, on_blocks: Placement) -> Placement | None:
+    """The model that runs on `--block`, as one call a picture with no extension. None if it cannot run so."""
+    geometry, inputs = on_blocks.geometry, Inputs(model.inputs, options)
+    if not (options.block and options.input and geometry.pack and geometry.pack.is_integer()):
+        return None
+    if inputs.is_frozen or on_blocks.graph.gaps or on_blocks.graph.ran_for_real:
+        return None
+    try:
+        whole = place(model, replace(options, block=None, extension=0, pack=int(geometry.pack)))
+    except InputError:
+        return None
+    return whole if whole.geometry.covered and not whole.geometry.block else None
 
 
 def _ratios(size: Size) -> Ratios:

@@ -112,6 +112,8 @@ class Resampling(Operation):
     coordinates: str = "half_pixel"
     """How output positions map to input positions, in the words of ONNX's Resize."""
     antialias: bool = False
+    rounding: str = "floor"
+    """How `nearest` picks a position, in the same words."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -236,3 +238,5 @@ class Indexing(Movement):
     """Any other rearrangement along `axes` of the first input (None: any axis): gather, scatter, tile."""
 
     axes: Shape | None = None
+    shifts: Shape | None = None
+    """For a cyclic shift, its length along each of `axes`."""

@@ -100,3 +100,7 @@ class Graph:
     """Why the graph may hold less than the worst case, apart from its Unknown nodes."""
     idle_modules: Sequence[str] = ()
     """Modules that never ran."""
+    channels_last: bool | None = None
+    """The layout of every image, if the format fixes it."""
+    ran_for_real: bool = False
+    """Shapes alone were not enough, so the time to get this graph grows with the picture."""

@@ -46,6 +46,11 @@ def text(call: Call) -> Lowered:
     return inferred(call, op.Indexing())
 
 
+@rule("DequantizePacked", "unknown")
+def packed_weights(call: Call) -> Lowered:
+    return inferred(call, op.Unknown("holds weights in a packed format, whose parameters cannot be counted"))
+
+
 @rule("DFT Det", "unknown", Role.DATA, Role.SHAPE)
 @rule("STFT", "unknown", Role.DATA, Role.SHAPE, Role.LITERAL, Role.SHAPE)
 def by_algorithm(call: Call) -> Lowered:

@@ -3,14 +3,13 @@
 from math import prod
 from typing import Any
 
+from nncomplexity.frontends import contractions
 from nncomplexity.frontends.onnx.rules.base import MICROSOFT, Call, Lowered, broadcast, require, rule
 from nncomplexity.frontends.onnx.rules.elementwise import fused_activation
 from nncomplexity.graph import Role, Shape, shape_text
 from nncomplexity.graph import operations as op
 
 FACTOR = Role.FACTOR
-Label = str | int
-"""A letter of an einsum, or the place of an axis under its ellipsis."""
 
 
 def multiply(left: Shape, right: Shape, positions: tuple[int, int] = (0, 1), plain: bool = True) -> Lowered:
@@ -62,52 +61,17 @@ def gemm(call: Call) -> Lowered:
     return lowered._replace(operations=lowered.operations + fused_activation(call, prod(result)))
 
 
-def _labels(term: str, rank: int) -> list[Label]:
-    before, ellipsis, after = term.partition("...")
-    hidden = rank - len(before) - len(after)
-    require(hidden >= 0 if ellipsis else hidden == 0, f"has the term '{term}' for an operand of {rank} axes")
-    return [*before, *range(-hidden, 0), *after]
-
-
 @rule("Einsum", "matrix", FACTOR)
 def einsum(call: Call) -> Lowered:
-    """Operands are multiplied in pairs from the left. An index that only one side has is summed first."""
-    sources, arrow, target = call.get("equation").replace(" ", "").partition("->")
-    shapes = call.shapes()
-    terms = [_labels(term, len(shape)) for term, shape in zip(sources.split(","), shapes, strict=True)]
-    sizes: dict[Label, int] = {}
-    for term, shape in zip(terms, shapes, strict=True):
-        for label, size in zip(term, shape, strict=True):
-            (sizes[label],) = broadcast([(sizes.get(label, 1),), (size,)])
-    hidden = sum(isinstance(label, int) for label in sizes)
-    if not arrow:
-        target = "..." + "".join(sorted(c for c in sources if c.isalpha() and sources.count(c) == 1))
-    result = _labels(target, len(target.replace("...", "")) + hidden * ("..." in target))
-    present = [
-        {label for label, size in zip(term, shape, strict=True) if size != 1}
-        for term, shape in zip(terms, shapes, strict=True)
-    ]
-    records: list[op.Operation] = []
-    left = present[0]
-    for position, right in enumerate(present[1:], 1):
-        needed = set(result).union(*present[position + 1 :])
-        groups = (
-            left & right & needed,
-            (left - right) & needed,
-            (left & right) - needed,
-            (right - left) & needed,
-        )
-        batch, rows, inner, columns = (prod(sizes[label] for label in group) for group in groups)
-        records.append(op.Contraction(batch, rows, inner, columns, 0 if position == 1 else None, position))
-        left = (left | right) & needed
-    if not records:
-        only_reorders = len(result) == len(terms[0])
-        records.append(
-            op.Transposition(tuple(map(terms[0].index, result)))
-            if only_reorders
-            else op.Reduction(prod(shapes[0]), tuple(range(len(shapes[0]))))
-        )
-    return Lowered(tuple(records), [tuple(sizes[label] for label in result)])
+    records, shape = contractions.einsum(call.get("equation"), call.shapes())
+    return Lowered(tuple(records), [shape])
+
+
+@rule("AffineGrid", "matrix", Role.DATA, Role.SHAPE)
+def affine_grid(call: Call) -> Lowered:
+    batch, _, *size = call.ints(1)
+    record = op.Contraction(batch, prod(size), len(size) + 1, len(size), None, None)
+    return Lowered((record,), [(batch, *size, len(size))])
 
 
 RECURRENT = (Role.DATA, Role.WEIGHT, Role.WEIGHT, Role.BIAS, Role.SHAPE, Role.DATA, Role.DATA, Role.SCALE)

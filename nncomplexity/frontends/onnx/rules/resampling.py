@@ -48,6 +48,7 @@ def resize(call: Call) -> Lowered:
         prod(result),
         coordinates=call.get("coordinate_transformation_mode", "asymmetric" if is_old else "half_pixel"),
         antialias=bool(call.get("antialias")),
+        rounding="floor" if is_old else call.get("nearest_mode", "round_prefer_floor"),
     )
     return Lowered((record,), [result])
 

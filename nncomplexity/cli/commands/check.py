@@ -1,0 +1,70 @@
+"""`nncomplexity check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nncomplexity.cli.model_options import model_options
+from nncomplexity.cli.output import Output, output_options
+from nncomplexity.cli.probe_options import probe_options
+
+if TYPE_CHECKING:
+    from nncomplexity.probe.schema import ProbeOptions
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("check", short_help="Fail if a budget is broken, or a figure has grown.")
+@click.argument("sources", metavar="[MODEL...]", nargs=-1)
+@click.option(
+    "--max",
+    "maxima",
+    multiple=True,
+    metavar="[MODEL.]METRIC=LIMIT",
+    help='A limit, such as kmac_per_pixel=17, parameters=250k or luma.memory="64 MB". Repeatable.',
+)
+@click.option("--baseline", type=FILE, help="A saved report that no figure may exceed.")
+@click.option("--tolerance", metavar="N%", help="Growth that the baseline allows.  [default: 0%]")
+@click.option("--update-baseline", is_flag=True, help="Write the baseline anew, if the budget holds.")
+@click.option("--junit", type=FILE, help="Write the result as JUnit XML.")
+@model_options
+@probe_options
+@output_options
+def command(
+    sources: tuple[str, ...],
+    maxima: tuple[str, ...],
+    baseline: Path | None,
+    tolerance: str | None,
+    update_baseline: bool,
+    junit: Path | None,
+    given: dict[str, Any],
+    probe: "ProbeOptions | None",
+    format: str | None,
+    outputs: tuple[Path, ...],
+) -> None:
+    """Check a model or a proposal against its limits.
+
+    Limits come from --max, from the proposal's [budget] and from [tool.nncomplexity] in pyproject.toml, which
+    can also name the model. Exits with 0 if all hold, 1 if one is broken, and 3 if the count is incomplete.
+    """
+    from nncomplexity.checking import Request, run_check
+    from nncomplexity.cli import ci
+    from nncomplexity.files import write_atomically
+    from nncomplexity.views.verdicts import check_document, failures
+
+    output, written = Output(format, outputs), [*outputs, *filter(None, [junit])]
+    request = Request(sources, given, maxima, baseline, tolerance, update_baseline, probe, written)
+    check, source, updated = run_check(request)
+    output.write(check, lambda _: check_document(check))
+    if junit:
+        write_atomically(junit, ci.junit(check, source))
+    ci.tell_github(check, source)
+    if updated:
+        click.echo(f"Wrote {updated}", err=True)
+    elif update_baseline:
+        click.echo("The baseline was left as it is, because the check did not pass.", err=True)
+    if output.printed != "text":
+        for message in [*failures(check), *(f"Incomplete: {gap}" for gap in check.gaps)]:
+            click.echo(message, err=True)
+    raise click.exceptions.Exit(check.exit_code)

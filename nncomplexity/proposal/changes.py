@@ -1,0 +1,146 @@
+"""What differs between two reports."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
+from fractions import Fraction
+
+from msgspec import Struct
+
+from nncomplexity.proposal.figures import figure
+from nncomplexity.report import SCHEMA, Layer, ModelReport, Report
+from nncomplexity.sizes import Size
+
+TOTALS = (
+    *("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters", "conv_layers", "fc_layers"),
+    *("memory", "largest_model_memory", "parameter_memory", "coded_size", "cpu_picture_ms", "gpu_picture_ms"),
+)
+
+
+class LayerChange(Struct):
+    model: str
+    before: Layer | None
+    after: Layer | None
+
+    def growth(self, field: str) -> int:
+        return int(getattr(self.after, field, 0) - getattr(self.before, field, 0))
+
+    @property
+    def name(self) -> str:
+        return " → ".join(dict.fromkeys(layer.name for layer in (self.before, self.after) if layer))
+
+
+class Total(Struct):
+    before: int | float | str | None
+    after: int | float | str | None
+
+
+class Difference(Struct, kw_only=True):
+    schema: int = SCHEMA
+    complete: bool
+    identical: bool
+    """Whether MACs and parameters agree, in total and layer by layer."""
+    names: tuple[str, str]
+    exact: tuple[bool, bool]
+    totals: dict[str, Total]
+    layers: list[LayerChange]
+    unlike: list[str]
+    """Where the two were not counted in the same way."""
+    gaps: list[str]
+
+
+def difference(before: Report, after: Report, names: tuple[str, str]) -> Difference:
+    totals = {}
+    for metric in TOTALS:
+        values = [figure(report, metric) for report in (before, after)]
+        if values != [None, None]:
+            totals[metric] = Total(*(float(v) if isinstance(v, Fraction) else v for v in values))
+    totals["precision"] = Total(before.precision, after.precision)
+    layers = layer_changes(before, after)
+    gaps = [
+        f"{name}: {gap}" for name, report in zip(names, (before, after), strict=True) for gap in report.gaps
+    ]
+    agree = all(figure(before, metric) == figure(after, metric) for metric in TOTALS[:4])
+    return Difference(
+        complete=not gaps,
+        identical=before.exact and after.exact and agree and not layers,
+        names=names,
+        exact=(before.exact, after.exact),
+        totals=totals,
+        layers=layers,
+        unlike=unlike(before, after),
+        gaps=gaps,
+    )
+
+
+def paired_models(before: Report, after: Report) -> list[tuple[ModelReport | None, ModelReport | None]]:
+    if len(before.models) == len(after.models) == 1:
+        return [(before.models[0], after.models[0])]
+    old, new = ({model.name: model for model in report.models} for report in (before, after))
+    return [(old.get(name), new.get(name)) for name in {**old, **new}]
+
+
+def unlike(before: Report, after: Report) -> list[str]:
+    """The settings in which two reports differ, each as `name (before, after)`."""
+    pairs: list[tuple[str, object, object]] = [("convention", before.convention, after.convention)]
+    pairs.append(("chroma format", before.chroma, after.chroma))
+    pairs.append(("picture", *(report.picture and Size(*report.picture) for report in (before, after))))
+    for old, new in paired_models(before, after):
+        if old and new:
+            owner = f" of {new.name}" if len(after.models) > 1 else ""
+            settings = [_settings(old), _settings(new)]
+            pairs += [
+                (f"{key}{owner}", settings[0].get(key), settings[1].get(key))
+                for key in settings[0] | settings[1]
+            ]
+    return [f"{name} ({old or 'none'}, then {new or 'none'})" for name, old, new in pairs if old != new]
+
+
+def _settings(model: ModelReport) -> dict[str, object]:
+    geometry = model.geometry
+    return {
+        **geometry.options,
+        "block": geometry.block and Size(*geometry.block),
+        "extension": geometry.extension,
+        "batch": geometry.batch,
+        "frames": geometry.frames,
+        "sparse": model.sparse,
+        "scope": model.scope,
+    }
+
+
+def layer_changes(before: Report, after: Report) -> list[LayerChange]:
+    """The largest change first."""
+    changes = []
+    for old, new in paired_models(before, after):
+        name = new.name if new else old.name if old else ""
+        pairs = _unmatched(old.layers if old else [], new.layers if new else [])
+        changes += [LayerChange(name, *pair) for pair in pairs]
+    return sorted(
+        changes, key=lambda change: (-abs(change.growth("macs")), -abs(change.growth("parameters")))
+    )
+
+
+def _unmatched(old: Sequence[Layer], new: Sequence[Layer]) -> list[tuple[Layer | None, Layer | None]]:
+    """Pairs layers by the surest sign first. Names that an exporter numbers move when a layer is added."""
+    signs: list[Callable[[Layer], Hashable]] = [
+        lambda layer: (layer.name, layer.macs, layer.parameters),
+        lambda layer: (layer.name, layer.module) if layer.module else id(layer),
+        lambda layer: (layer.macs, layer.parameters),
+        lambda layer: (layer.module, layer.operator) if layer.module else id(layer),
+        lambda layer: layer.name,
+    ]
+    pairs: list[tuple[Layer | None, Layer | None]] = []
+    for sign in signs:
+        waiting: dict[Hashable, deque[int]] = defaultdict(deque)
+        for index, layer in enumerate(old):
+            waiting[sign(layer)].append(index)
+        matches = [queue.popleft() if (queue := waiting.get(sign(layer))) else None for layer in new]
+        pairs += [(old[index], layer) for index, layer in zip(matches, new, strict=True) if index is not None]
+        taken = set(matches)
+        old = [layer for index, layer in enumerate(old) if index not in taken]
+        new = [layer for index, layer in zip(matches, new, strict=True) if index is None]
+    if len(old) == len(new):
+        pairs += zip(old, new, strict=True)
+    else:
+        pairs += [*((layer, None) for layer in old), *((None, layer) for layer in new)]
+    return [(a, b) for a, b in pairs if not (a and b and (a.macs, a.parameters) == (b.macs, b.parameters))]

@@ -1,0 +1,239 @@
+"""Proposal files, and the proposal that models on the command line make."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from nncomplexity.ctc.schema import ResultsSpec
+from nncomplexity.errors import InputError, listing, suggestion
+from nncomplexity.files import read_text
+from nncomplexity.frontends.sources import is_python
+from nncomplexity.options import Options, Settings, convert, make_options, tidy
+from nncomplexity.proposal.limits import Limit, read_limits
+from nncomplexity.report import Case, Planes, Statements
+from nncomplexity.training.schema import TrainingSpec
+
+SCHEMA = 1
+SHARED = ("input", "chroma", "convention", "per")
+"""Options that describe the whole proposal, where the others are defaults for its models."""
+WINDOWS_PATH = re.compile(
+    r'^(\s*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M
+)
+
+
+class ModelTable(Settings, frozen=True, kw_only=True):
+    path: str
+    planes: Planes = "all"
+    encoder_only: bool = False
+    budget: dict[str, Any] = {}
+
+
+class ProposalFile(Settings, frozen=True, kw_only=True):
+    schema: int = SCHEMA
+    title: str | None = None
+    border_handling: str | None = None
+    other_information: str | None = None
+    framework: str | None = None
+    cpu_type: str | None = None
+    gpu_type: str | None = None
+    gpu_count: int | None = None
+    models: dict[str, ModelTable] = {}
+    cases: dict[str, Case] = {}
+    budget: dict[str, Any] = {}
+    training: TrainingSpec | None = None
+    results: ResultsSpec | None = None
+
+
+@dataclass
+class Member:
+    name: str | None
+    """None where the model's own name will do."""
+    source: object
+    options: Options
+    planes: Planes = "all"
+    encoder_only: bool = False
+    args: Sequence[Any] | None = None
+    kwargs: Mapping[str, Any] | None = None
+
+
+@dataclass
+class Proposal:
+    members: list[Member]
+    options: Options
+    cases: dict[str, Case] = field(default_factory=dict)
+    limits: list[Limit] = field(default_factory=list)
+    statements: Statements = field(default_factory=Statements)
+    training: TrainingSpec | None = None
+    results: ResultsSpec | None = None
+    path: Path | None = None
+
+
+def proposal_of(sources: Sequence[object], given: Mapping[str, Any]) -> Proposal:
+    """Models without a file. They all add."""
+    options = make_options(given)
+    if len(sources) == 1:
+        return Proposal([Member(None, sources[0], options)], options)
+    own = make_options({**given, "per": None})
+    return Proposal([Member(n, s, own) for n, s in zip(names_for(sources), sources, strict=True)], options)
+
+
+def names_for(sources: Sequence[object]) -> list[str]:
+    """The stem of each file, with its folder or a number where stems repeat."""
+
+    def name(source: object, parts: int) -> str:
+        if not isinstance(source, str | Path):
+            return type(source).__name__
+        if is_python(str(source)):
+            return str(source).rpartition(":")[2]
+        return "_".join([*Path(source).parts[-parts:-1], Path(source).stem])
+
+    short = Counter(name(source, 1) for source in sources)
+    names = [name(source, 1 if short[name(source, 1)] == 1 else 2) for source in sources]
+    totals, seen = Counter(names), Counter[str]()
+    return [each if totals[each] == 1 else f"{each}_{_next(seen, each)}" for each in names]
+
+
+def _next(seen: Counter[str], name: str) -> int:
+    seen[name] += 1
+    return seen[name]
+
+
+def read_toml(path: Path, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    # In "models\new.onnx" the backslash separates folders, though TOML would make it a line break.
+    text = WINDOWS_PATH.sub(lambda m: f"{m[1]}'{m[2]}'" if "\\" in m[2] else m[0], read_text(path))
+    try:
+        return tomllib.loads(text, parse_float=parse_float)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r"line (\d+)", str(error))
+        line = f" in `{text.split(chr(10))[int(place[1]) - 1].strip()[:100]}`" if place else ""
+        raise InputError(
+            f"{path} is not valid TOML: {error}{line}. Give each key once, and put text and numbers with "
+            'units in straight quotes, as in input = "3840x2160" or parameters = "250k".'
+        ) from None
+
+
+def lower_keys(table: Any, where: str) -> dict[str, Any]:
+    """`Pad-To` is `pad_to`."""
+    if not isinstance(table, dict):
+        raise InputError(
+            f'{where}must be a table of keys, such as [models.luma] followed by path = "luma.onnx".'
+        )
+    lowered = {key.lower().replace("-", "_"): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise InputError(
+            f"{where}a key stands twice, in two spellings, among {listing(table, 20)}. Keep one."
+        )
+    return lowered
+
+
+def located(name: str, folder: Path) -> str:
+    """A path in a file is relative to that file, with either slash."""
+    path = re.sub(r"(?<=.)\\+|\\", "/", name.strip())
+    is_package = is_python(path) and not path.rpartition(":")[0].lower().endswith(".py")
+    return path if is_package else str(folder / path)
+
+
+def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
+    """`given` holds the options of the command line, which win over the file's."""
+    top = lower_keys(read_toml(path), f"{path}: ")
+    if isinstance(version := top.get("schema"), int) and version > SCHEMA:
+        raise InputError(
+            f"{path} has proposal schema {version}, and this release reads {SCHEMA}. Upgrade it."
+        )
+    tables = top.pop("models", None)
+    file = convert(tidy(top), ProposalFile, f"{path}: ")
+    if not tables or not isinstance(tables, dict):
+        raise InputError(
+            f'{path} names no model. Add one, as in [models.luma] followed by path = "luma.onnx".'
+        )
+    given = tidy(given)
+    shared = {name: getattr(file, name) for name in Settings.__struct_fields__}
+    make_options(given)  # A fault on the command line is not the file's.
+    options = options_in(f"{path}: ", {**shared, **given})
+    members = [_member(path, name, table, shared, given) for name, table in tables.items()]
+    _check_cases(path, file.cases, list(tables))
+    statements = Statements(**{name: getattr(file, name) for name in Statements.__struct_fields__})
+    limits = _limits(path, list(tables))
+    return Proposal(members, options, file.cases, limits, statements, file.training, file.results, path)
+
+
+def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: dict[str, Any]) -> Member:
+    where = f"{path}: [models.{name}] "
+    keys = tidy(lower_keys(table, where))
+    if "path" not in keys and not set(keys) - set(ModelTable.__struct_fields__):
+        raise InputError(f'{where}has no path. Add one, as in path = "luma.onnx".')
+    model = convert(keys, ModelTable, where)
+    if "convention" in keys:
+        raise InputError(
+            f"{where}sets a convention, but a proposal has only one. Put it at the top of the file."
+        )
+    own = {key: value for key, value in asdict(model).items() if key in keys and key in shared}
+    values = {**shared, **given, "per": None, **own, **{k: v for k, v in given.items() if k not in SHARED}}
+    if values["weights"] and "weights" not in given:
+        values["weights"] = located(values["weights"], path.parent)
+    source = located(model.path, path.parent)
+    is_local = source.rpartition(":")[0].lower().endswith(".py") and _is_inside(source, path.parent)
+    if is_python(source) and values["arguments"] and not is_local and not given.get("trust"):
+        raise InputError(
+            f"{where}calls {model.path} with arguments, which could run any program. "
+            "Add --trust if you know the file, or build the model in a Python file of your own."
+        )
+    return Member(name, source, options_in(where, values), model.planes, model.encoder_only)
+
+
+def options_in(where: str, values: Mapping[str, Any]) -> Options:
+    try:
+        return make_options(values)
+    except InputError as error:
+        raise InputError(f"{where}{str(error).removeprefix('--')}") from None
+
+
+def _is_inside(source: str, folder: Path) -> bool:
+    """Whether a Python file belongs to the user's project, not to an installed library."""
+    file = Path(source.rpartition(":")[0]).resolve()
+    is_installed = any(file.is_relative_to(Path(library).resolve()) for library in _libraries())
+    return not is_installed and any(file.is_relative_to(root.resolve()) for root in (folder, Path.cwd()))
+
+
+def _libraries() -> list[str]:
+    import sysconfig
+
+    return [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+
+
+def models_in(items: Any) -> Iterator[str]:
+    for item in items:
+        yield from [item] if isinstance(item, str) else models_in(item)
+
+
+def _check_cases(path: Path, cases: dict[str, Case], names: list[str]) -> None:
+    for case, items in cases.items():
+        if not items or not all(items):
+            raise InputError(f'{path}: case {case} has an empty list. Example: {case} = [["a", "b"], "c"]')
+        for name in models_in(items):
+            if name not in names:
+                raise InputError(
+                    f"{path}: case {case} names '{name}', which is no model. {suggestion(name, names)}"
+                )
+    used = set(models_in(cases.values()))
+    if cases and (forgotten := [name for name in names if name not in used]):
+        raise InputError(
+            f"{path}: no case runs {listing(forgotten)}. Add it to a list in [cases], or remove it."
+        )
+
+
+def _limits(path: Path, names: list[str]) -> list[Limit]:
+    top = lower_keys(read_toml(path, parse_float=str), "")  # As text, so that no digit of a limit is lost.
+    limits = read_limits(top.get("budget", {}), names, f"{path}: [budget] ")
+    for name, table in top["models"].items():
+        own = lower_keys(table, "").get("budget", {})
+        limits += [
+            each._replace(model=name) for each in read_limits(own, [], f"{path}: [models.{name}.budget] ")
+        ]
+    return limits

@@ -1,0 +1,151 @@
+"""One picture and one divisor for a proposal's models, and the worst case of each figure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from nncomplexity.counters.weights import precision_text
+from nncomplexity.errors import InputError, listing
+from nncomplexity.options import Chroma
+from nncomplexity.proposal.file import Proposal
+from nncomplexity.report import Case, MemoryBytes, ModelReport, Report, Subtotal, Worst, per_pixel_figures
+from nncomplexity.sizes import Size, parse_size
+
+EVERY_MODEL = "all models"
+PARTS: dict[str, Callable[[ModelReport], bool]] = {
+    "luma": lambda model: model.planes == "luma",
+    "chroma": lambda model: model.planes == "chroma",
+    "decoder": lambda model: not model.encoder_only,
+}
+
+
+class Costliest(NamedTuple):
+    cost: Any
+    case: str
+    models: list[str]
+
+
+def costliest(cases: Mapping[str, Case], costs: Mapping[str, Any]) -> Costliest | None:
+    """None if any model's cost is None: unknown is never added as zero."""
+    if None in costs.values():
+        return None
+
+    def cost_of(item: Any, adds: bool) -> tuple[Any, list[str]]:
+        if isinstance(item, str):
+            return costs[item], [item]
+        parts = [cost_of(each, not adds) for each in item]
+        if adds:
+            return sum(cost for cost, _ in parts), [name for _, names in parts for name in names]
+        return max(parts, key=lambda part: part[0], default=(0, []))
+
+    totals = {name: cost_of(items, True) for name, items in (cases or {EVERY_MODEL: list(costs)}).items()}
+    case = max(totals, key=lambda name: totals[name][0])
+    return Costliest(totals[case][0], case, totals[case][1])
+
+
+def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
+    picture = _one_divisor(proposal, models)
+    chroma = models[0].geometry.chroma
+    cases = proposal.cases
+
+    def worst(figure: Callable[[ModelReport], Any]) -> Costliest | None:
+        return costliest(cases, {model.name: figure(model) for model in models})
+
+    found = {
+        "kmac_per_pixel": worst(lambda model: model.exact_macs_per_pixel),
+        "kmac_per_pixel_frame": worst(_on_frames) if any(m.kmac_per_pixel_frame for m in models) else None,
+        "macs_per_picture": worst(lambda model: model.macs_per_picture),
+        "memory": worst(lambda model: model.memory.bytes),
+        "cpu_picture_ms": worst(lambda m: m.measured and m.measured.cpu and m.measured.cpu.picture_ms),
+        "gpu_picture_ms": worst(lambda m: m.measured and m.measured.gpu and m.measured.gpu.picture_ms),
+    }
+    per_pixel, memory = found["kmac_per_pixel"], found["memory"]
+    assert memory is not None
+    subtotals = {}
+    for part, belongs in PARTS.items():
+        if any(map(belongs, models)) and not (part == "decoder" and all(map(belongs, models))):
+            cost = worst(lambda model, belongs=belongs: model.exact_macs_per_pixel if belongs(model) else 0)  # type: ignore[misc]
+            figures = per_pixel_figures(cost and cost.cost, chroma)
+            parameters = sum(model.parameters for model in models if belongs(model))
+            subtotals[part] = Subtotal(parameters=parameters, case=cost and cost.case, **figures)
+    gaps = [f"{m.name}: {gap}" if len(models) > 1 else gap for m in models for gap in m.gaps]
+    return Report(
+        complete=not gaps,
+        convention=proposal.options.convention,
+        **per_pixel_figures(per_pixel and per_pixel.cost, chroma),
+        parameters=sum(model.parameters for model in models),
+        precision=precision_text(model.weights_by_precision for model in models),
+        conv_layers=sum(model.conv_layers for model in models),
+        fc_layers=sum(model.fc_layers for model in models),
+        memory_bytes=MemoryBytes(memory.cost, max(model.memory.bytes for model in models)),
+        picture=picture,
+        chroma=chroma,
+        cases=cases,
+        worst={name: _stored(name, each) for name, each in found.items() if each},
+        subtotals=subtotals,
+        statements=proposal.statements,
+        gaps=gaps,
+        models=models,
+    )
+
+
+def _stored(name: str, found: Costliest) -> Worst:
+    value = float(found.cost / 1000) if name == "kmac_per_pixel" else found.cost
+    return Worst(value, found.case, found.models)
+
+
+def _on_frames(model: ModelReport) -> float | None:
+    """A model that can only run on blocks does so on either basis."""
+    return model.kmac_per_pixel_frame or model.kmac_per_pixel
+
+
+def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
+    """Restates each model's figures per pixel of the proposal's picture, which is returned."""
+    options = proposal.options
+    if len(models) == 1 and not proposal.path:
+        return models[0].geometry.output_picture and Size(*models[0].geometry.output_picture)
+    pairs = zip(models, proposal.members, strict=True)
+    sized = {m.name: _output_size(m, member.options.input) for m, member in pairs if m.geometry.covered}
+    inputs = {member.options.input and parse_size(member.options.input, "") for member in proposal.members}
+    if len(inputs) > 1 and not options.input and (None in inputs or options.per == "input"):
+        raise InputError('The models have different inputs. Name the picture at the top, as in input = "4K".')
+    if len(set(sized.values())) > 1 and not options.per:
+        sizes = listing(
+            f"{name} {'' if inputs != {None} else 'scale '}{w}×{h}" for name, (w, h) in sized.items()
+        )
+        raise InputError(
+            f"The models' output pictures differ in size ({sizes}). Say which picture divides: "
+            'per = "input" or per = "output" (the largest) at the top of the proposal, or --per.'
+        )
+    given = parse_size(options.input, "--input") if options.input else next(iter(inputs))
+    divisor = max(sized.values(), key=lambda size: size[0] * size[1], default=given or (1, 1))
+    if options.per == "input":
+        divisor = given or (1, 1)
+    inferred = {model.geometry.chroma for model in models}
+    chroma: Chroma = options.chroma or (inferred.pop() if len(inferred) == 1 else "420")
+    for index, model in enumerate(models):
+        width, height = sized.get(model.name, divisor)
+        models[index] = _restated(model, Fraction(width * height, divisor[0] * divisor[1]), chroma)
+    return Size(int(divisor[0]), int(divisor[1])) if given else None
+
+
+def _output_size(model: ModelReport, stated: str | None) -> Sequence[Fraction]:
+    """Without `--input`, models are compared by their scale alone."""
+    geometry = model.geometry
+    return tuple(
+        map(Fraction, geometry.output_picture if stated and geometry.output_picture else geometry.scale)
+    )
+
+
+def _restated(model: ModelReport, share: Fraction, chroma: Chroma) -> ModelReport:
+    geometry, exact, frame = model.geometry, model.exact_macs_per_pixel, model.kmac_per_pixel_frame
+    if chroma != geometry.chroma:
+        geometry = replace(geometry, chroma=chroma, chroma_reason="because the models differ")
+    return replace(
+        model,
+        geometry=replace(geometry, share=str(share)),
+        kmac_per_pixel_frame=frame and float(frame * share),
+        **per_pixel_figures(exact and exact * share, chroma),
+    )

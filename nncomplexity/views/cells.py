@@ -1,0 +1,105 @@
+"""Figures as cells, and sentences that several tables share."""
+
+from fractions import Fraction
+from math import floor, log10
+
+from nncomplexity.deepcabac.schema import CodedSize
+from nncomplexity.document import Cell, Missing, Number
+from nncomplexity.graph import shape_text
+from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report
+from nncomplexity.sizes import Size
+
+CONVENTIONS = {
+    "nnvc": "convolutions, matrix products, elementwise products and interpolation",
+    "core": "convolutions and matrix products",
+    "fvcore": "convolutions, matrix products, and fvcore's charges for normalisation and resampling",
+}
+
+
+def decimal(value: float, decimals: int, exact: bool = True, unit: str = "") -> Number:
+    """With more places where `decimals` would show fewer than three digits."""
+    needed = 2 - floor(log10(abs(value))) if value else 0
+    return Number(value, min(max(decimals, needed), 12), unit, lower_bound=not exact)
+
+
+def kmac(value: float | None, decimals: int, exact: bool, required: bool = False) -> Cell:
+    if value is None:
+        return Missing("say what a call covers: input, pack or block" if required else "n/a", required)
+    return decimal(value, decimals, exact)
+
+
+def megabytes(size: int, exact: bool = True, unit: str = "MB") -> Number:
+    return decimal(size / 1e6, 2, exact, unit)
+
+
+def count(value: int, exact: bool = True) -> Number:
+    return Number(value, lower_bound=not exact)
+
+
+def share(part: int, whole: int) -> Cell:
+    return Number(100 * part / whole, 1, "%") if whole else ""
+
+
+def short(value: int) -> str:
+    """Three digits and a prefix: `276 M`."""
+    for power, prefix in ((12, "T"), (9, "G"), (6, "M"), (3, "k")):
+        if value >= 10**power:
+            return f"{decimal(value / 10**power, 0)} {prefix}"
+    return str(value)
+
+
+def precision(report: Report) -> str:
+    declared = [model.precision_declared for model in report.models]
+    return report.precision + (
+        ", declared" if all(declared) else ", partly declared" if any(declared) else ""
+    )
+
+
+def parameter_bytes(report: Report) -> int:
+    return sum(-(-model.parameter_bits // 8) for model in report.models)
+
+
+def convention_text(report: Report) -> str:
+    sparse = [model.name for model in report.models if model.sparse]
+    zeros = f" Zero weights are not charged{' in ' + ', '.join(sparse) if len(report.models) > 1 else ''}."
+    return f"MACs follow the {report.convention} convention: {CONVENTIONS[report.convention]}.{zeros * bool(sparse)}"
+
+
+def division_text(model: ModelReport) -> str:
+    """The sum behind both kMAC figures, so that a reader can repeat it."""
+    geometry, per_pixel = model.geometry, model.exact_macs_per_pixel
+    if geometry.covered is None or per_pixel is None:
+        return ""
+    factors = [f"{Size(*geometry.covered)} pixels"]
+    factors += [f"batch {geometry.batch}"] * (geometry.batch > 1)
+    factors += [f"{geometry.frames} frames"] * (geometry.frames > 1)
+    divisor = f"({' × '.join(factors)})" if len(factors) > 1 else factors[0]
+    area = f" × {geometry.share} of the proposal's picture" if Fraction(geometry.share) != 1 else ""
+    samples = SAMPLES_PER_PIXEL[geometry.chroma]
+    return (
+        f"{count(model.macs, model.exact)} MACs ÷ {divisor}{area} = {decimal(float(per_pixel), 1, model.exact)} "
+        f"per pixel; ÷ {float(samples):g} ({':'.join(geometry.chroma)}) = "
+        f"{decimal(float(per_pixel / samples), 1, model.exact)} per sample."
+    )
+
+
+def call_text(model: ModelReport) -> str:
+    """What one call reads and covers."""
+    geometry = model.geometry
+    names: dict[str, list[str]] = {}
+    for name, shape in geometry.input_shapes.items():
+        names.setdefault(shape_text(shape), []).append(name)
+    shapes = [shape + (f" ({len(group)} times)" if len(group) > 1 else "") for shape, group in names.items()]
+    text = f"One call reads {', '.join(shapes[:6]) or 'no input'}{', …' * (len(shapes) > 6)}"
+    if geometry.block:
+        text += f" for a {Size(*geometry.block)} block"
+    if geometry.extension:
+        text += f" with an extension of {geometry.extension}"
+    if geometry.block and geometry.picture:
+        text += f"; {Size(*geometry.picture)} takes {geometry.blocks_per_picture:,} blocks"
+    return f"{text}."
+
+
+def coded_text(size: CodedSize) -> str:
+    rate = f", {size.bits_per_parameter:.2f} bits per parameter, ratio {size.ratio:.1f}" if size.ratio else ""
+    return f"{size.bytes:,} bytes{rate}, {size.quantisation}"

@@ -1,0 +1,134 @@
+"""The test conditions' table of the inference stage."""
+
+from collections.abc import Callable
+
+from nncomplexity.document import Cell, Missing, Table
+from nncomplexity.errors import listing
+from nncomplexity.probe.schema import Environment
+from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report
+from nncomplexity.sizes import Size
+from nncomplexity.views import cells, probe
+
+TITLE = "Network Information in Inference Stage"
+NOT_STATED = Missing("not stated")
+Rows = list[tuple[str, Cell]]
+
+
+def inference_table(report: Report, visualisation: Cell) -> Table:
+    groups = (("Mandatory", _mandatory(report, visualisation)), ("Optional", _optional(report)))
+    rows = [(group, label, value) for group, each in groups for label, value in each]
+    return Table(TITLE, (), rows, [_footnote(report)], grouped=True)
+
+
+def _each(report: Report, cell_of: Callable[[ModelReport], Cell], merge: bool = True) -> Cell:
+    """One value if the models agree, else a line for each."""
+    values = [cell_of(model) for model in report.models]
+    if len(values) == 1 or (merge and len(set(values)) == 1):
+        return values[0]
+    return "\n".join(f"{model.name}: {value}" for model, value in zip(report.models, values, strict=True))
+
+
+def _platform(report: Report, key: str, text_of: Callable[[Environment], str | None]) -> Cell:
+    """What the author states, else what the probe ran on. The machine that only counted says nothing."""
+    stated = getattr(report.statements, key)
+    if stated not in (None, ""):
+        return str(stated)
+    found = [text_of(model.measured.environment) for model in report.models if model.measured]
+    texts = [text for text in dict.fromkeys(found) if text]
+    return "\n".join(texts) or Missing(f"run with --probe, or set {key} in the proposal", required=True)
+
+
+def _mandatory(report: Report, visualisation: Cell) -> Rows:
+    exact, has_blocks = report.exact, any(model.geometry.block for model in report.models)
+    has_run = [model.measured.gpu is not None for model in report.models if model.measured]
+    rows: Rows = [
+        (
+            "GPU Type",
+            _platform(
+                report, "gpu_type", lambda machine: probe.gpu_text(machine) if any(has_run) else "None used"
+            ),
+        ),
+        ("CPU Type", _platform(report, "cpu_type", probe.cpu_text)),
+        (
+            "Framework",
+            _platform(
+                report, "framework", lambda each: each.framework_version and probe.framework_text(each)
+            ),
+        ),
+        ("Number of GPUs", _platform(report, "gpu_count", lambda _: str(int(any(has_run))))),
+        ("Network Visualization", visualisation),
+        ("Param. Number (Each)", _each(report, lambda model: cells.count(model.parameters), merge=False)),
+        ("Param. Number (All)", cells.count(report.parameters)),
+    ]
+    if report.distinct_parameters is not None and report.distinct_parameters != report.parameters:
+        rows.append(("Param. Number (Distinct)", cells.count(report.distinct_parameters)))
+    basis = ", block basis" * has_blocks
+    rows += [
+        ("Param. Precision (bits)", cells.precision(report)),
+        ("Memory Parameter (MB)", cells.megabytes(cells.parameter_bytes(report), unit="")),
+        (
+            f"Multiply Accumulate (kMAC per 1000 samples){basis}",
+            cells.kmac(report.kmac_per_1000_samples, 1, exact, True),
+        ),
+        (f"Multiply Accumulate (kMAC/pixel){basis}", cells.kmac(report.kmac_per_pixel, 3, exact, True)),
+    ]
+    if frame := report.worst.get("kmac_per_pixel_frame"):
+        per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
+        rows.append(
+            ("Multiply Accumulate (kMAC per 1000 samples), frame basis", cells.decimal(per_sample, 1, exact))
+        )
+        rows.append(("Multiply Accumulate (kMAC/pixel), frame basis", cells.decimal(frame.value, 3, exact)))
+    return rows
+
+
+def _optional(report: Report) -> Rows:
+    exact, statements = report.exact, report.statements
+    rows: Rows = [
+        ("Total Conv. Layers", cells.count(report.conv_layers, exact)),
+        ("Total FC Layers", cells.count(report.fc_layers, exact)),
+        ("Mem.T (MB), total", cells.megabytes(report.memory_bytes.total, exact, "")),
+        ("Mem.T (MB), maximum per model", cells.megabytes(report.memory_bytes.largest_model, exact, "")),
+        ("Batch size", _each(report, lambda model: cells.count(model.geometry.batch))),
+        ("Patch size (W×H×T)", _each(report, _patch)),
+        ("Border handling", statements.border_handling or _each(report, _border)),
+    ]
+    for device in ("cpu", "gpu"):
+        if time := report.worst.get(f"{device}_picture_ms"):
+            rows.append((f"{device.upper()} time per picture (ms)", cells.decimal(time.value, 1)))
+    if report.coded_size:
+        rows.append(("Coded size of the parameters", cells.coded_text(report.coded_size)))
+    return [*rows, ("Other information", statements.other_information or NOT_STATED)]
+
+
+def _patch(model: ModelReport) -> Cell:
+    geometry = model.geometry
+    if geometry.patch is None:
+        return Missing("not known")
+    has_block = geometry.block and geometry.block != geometry.patch
+    block = f" for a {Size(*geometry.block)} block" if geometry.block and has_block else ""
+    return f"{Size(*geometry.patch)}×{geometry.frames}{block}"
+
+
+def _border(model: ModelReport) -> Cell:
+    return NOT_STATED
+
+
+def _footnote(report: Report) -> str:
+    parts = [cells.convention_text(report)]
+    if len(report.models) == 1:
+        parts.append(cells.division_text(report.models[0]))
+    elif report.macs_per_pixel:
+        blocks = dict.fromkeys(str(Size(*m.geometry.covered)) for m in report.models if m.geometry.covered)
+        samples = float(SAMPLES_PER_PIXEL[report.chroma])
+        parts.append(
+            f"Each model's MACs are divided by the luma pixels that one call covers ({listing(blocks)}), "
+            f"and for samples by {samples:g} ({':'.join(report.chroma)})."
+        )
+    for figure, label in (("kmac_per_pixel", "kMAC"), ("memory", "memory")):
+        if report.cases and (worst := report.worst.get(figure)):
+            parts.append(f"The worst case for {label} is {worst.case} ({' + '.join(worst.models)}).")
+    parts += [f"Only {m.scope} of {m.name} is counted." for m in report.models if m.scope]
+    parts.append(
+        "Mem.T is the computed peak of live activations in one call of that patch; 1 MB is 1,000,000 bytes."
+    )
+    return " ".join(filter(None, parts))

@@ -1,0 +1,103 @@
+"""Where the cost is: by layer, by module, and in memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from nncomplexity.document import Block, Cell, Figure, Paragraph, Table
+from nncomplexity.graph import shape_text
+from nncomplexity.report import ModelReport
+from nncomplexity.views import cells
+from nncomplexity.views.plots import Series, line_plot
+
+
+@dataclass
+class _Module:
+    macs: int = 0
+    parameters: int = 0
+    has_own_layers: bool = False
+    children: dict[str, "_Module"] = field(default_factory=dict)
+
+
+def layers_table(model: ModelReport) -> Table:
+    has_calls = any(layer.calls != 1 for layer in model.layers)
+    rows: list[list[Cell]] = [
+        [
+            layer.name,
+            layer.operator,
+            shape_text(layer.output),
+            *[cells.count(layer.calls)] * has_calls,
+            cells.count(layer.parameters),
+            cells.count(layer.macs),
+            cells.share(layer.macs, model.macs),
+        ]
+        for layer in model.layers
+    ]
+    rows.append(["Total", "", "", *[""] * has_calls, *_totals(model)])
+    header = ["Layer", "Operator", "Output", *["Calls"] * has_calls, "Parameters", "MACs", "Share"]
+    strong = frozenset({len(rows) - 1})
+    return Table(f"Layers of {model.name}", header, rows, _unlisted(model), strong, sortable=True)
+
+
+def _totals(model: ModelReport) -> list[Cell]:
+    return [
+        cells.count(model.parameters),
+        cells.count(model.macs, model.exact),
+        cells.share(model.macs, model.macs),
+    ]
+
+
+def _unlisted(model: ModelReport) -> list[str]:
+    rest = model.parameters - sum(layer.parameters for layer in model.layers)
+    return [f"{rest:,} parameters are used by no layer."] if rest else []
+
+
+def modules_block(model: ModelReport, depth: int) -> Block:
+    root = _Module()
+    for layer in model.layers:
+        module = root
+        for part in layer.module.split(".") if layer.module else ["(top level)"]:
+            module = module.children.setdefault(part, _Module())
+            module.macs += layer.macs
+            module.parameters += layer.parameters
+        module.has_own_layers = True
+    if not any(layer.module for layer in model.layers):
+        return Paragraph(f"{model.name} records no module names. Its layers are listed by --layers.")
+    rows: list[list[Cell]] = [
+        [name, cells.count(each.parameters), cells.count(each.macs), cells.share(each.macs, model.macs)]
+        for name, each in _folded(root, "", depth)
+    ]
+    rows.append(["Total", *_totals(model)])
+    header = ["Module", "Parameters", "MACs", "Share"]
+    return Table(f"Modules of {model.name}", header, rows, _unlisted(model), frozenset({len(rows) - 1}))
+
+
+def _folded(parent: _Module, prefix: str, depth: int) -> Iterator[tuple[str, _Module]]:
+    """A module that only wraps another shares its row, and takes no level."""
+    for name, module in parent.children.items():
+        while len(module.children) == 1 and not module.has_own_layers:
+            ((inner, module),) = module.children.items()
+            name = f"{name}.{inner}"
+        yield prefix + name, module
+        levels = depth if len(parent.children) == 1 and not prefix else depth - 1
+        if levels > 0:
+            yield from _folded(module, f"{prefix}{name}.", levels)
+
+
+def live_table(model: ModelReport) -> Table:
+    memory = model.memory
+    rows: list[list[Cell]] = [
+        [t.name, shape_text(t.shape), cells.megabytes(t.bytes, unit="")] for t in memory.live
+    ]
+    if more := memory.live_count - len(memory.live):
+        rest = memory.bytes - sum(tensor.bytes for tensor in memory.live)
+        rows.append([f"{more:,} more", "", cells.megabytes(rest, unit="")])
+    rows.append(["Total", "", cells.megabytes(memory.bytes, model.exact, "")])
+    title = f"Live in {model.name} at the peak" + (f", while {memory.node} runs" if memory.node else "")
+    return Table(title, ["Tensor", "Shape", "MB"], rows, strong_rows=frozenset({len(rows) - 1}))
+
+
+def memory_figure(model: ModelReport) -> Figure:
+    curve = model.memory.curve
+    places = [index * model.memory.nodes / len(curve) for index in range(len(curve) + 1)]
+    series = Series("", places, [size / 1e6 for size in [*curve, *curve[-1:]]])
+    return line_plot(f"Temporary memory of {model.name} over one call", "Node", "MB", [series], steps=True)

@@ -1,0 +1,65 @@
+"""A report as a Document: the summary for a terminal, or the complexity section of a contribution."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from nncomplexity.document import Block, Bullets, Cell, Document, Missing
+from nncomplexity.report import Report
+from nncomplexity.views import layers, summary
+from nncomplexity.views.contribution import inference_table
+from nncomplexity.views.h274 import h274_block
+from nncomplexity.views.probe import probe_blocks
+from nncomplexity.views.results import results_blocks
+from nncomplexity.views.training import training_blocks
+
+View = Literal["summary", "contribution"]
+BROWSED = ("html", "xlsx")
+"""Formats with room for every layer."""
+WITHOUT_PICTURES = ("text", "markdown", "csv")
+
+
+@dataclass(frozen=True)
+class Layout:
+    view: View | None = None
+    """None gives the summary as text, and the contribution in every other format."""
+    layers: bool = False
+    depth: int | None = None
+    h274: bool = False
+
+
+def report_document(report: Report, format: str, layout: Layout) -> Document:
+    is_summary = layout.view == "summary" if layout.view else format == "text"
+    blocks = summary.warning_blocks(report)
+    blocks += summary.summary_blocks(report) if is_summary else _contribution(report, format)
+    blocks += probe_blocks(report)
+    is_browsed = format in BROWSED and not is_summary
+    for model in report.models:
+        if layout.depth or (is_browsed and any(layer.module for layer in model.layers)):
+            blocks.append(layers.modules_block(model, layout.depth or 2))
+        if is_browsed and format == "html":
+            blocks.append(layers.memory_figure(model))
+        if layout.layers or is_browsed:
+            blocks += [layers.live_table(model), layers.layers_table(model)]
+    if layout.h274 or is_browsed:
+        blocks.append(h274_block(report))
+    if report.training and not is_summary:
+        blocks += training_blocks(report.training)
+    if report.results:
+        blocks += results_blocks(report.results, contribution=not is_summary)
+    return Document(summary.title_of(report), blocks)
+
+
+def _contribution(report: Report, format: str) -> list[Block]:
+    visualisation: Cell = "See the figure below" if len(report.models) == 1 else "See the figures below"
+    if format in WITHOUT_PICTURES:
+        visualisation = Missing("write the diagram with -o diagram.png", required=True)
+    blocks: list[Block] = [inference_table(report, visualisation)]
+    if len(report.models) > 1:
+        blocks.append(summary.models_table(report))
+    is_named = len(report.models) > 1
+    assumed = [
+        f"{model.name}: {text}" if is_named else text
+        for model in report.models
+        for text in summary.assumptions(model, with_chroma=False)
+    ]
+    return blocks + [Bullets("Assumptions", assumed)] * bool(assumed)
