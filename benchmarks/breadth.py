@@ -90,7 +90,9 @@ def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
         return None, [Outcome("module", REFUSED, str(error))]
     if count.gaps:
         return None, [Outcome("module", INCOMPLETE, count.gaps[0])]
-    ours = (count.macs + core_macs(count.flow.preparation) - without_sums(count), report.parameters)
+    # A buffer that a layer uses as its weight, such as a fixed blur, is a parameter to us and not to PyTorch.
+    fixed = sum(tensor.elements for tensor in count.parameters.tensors if not tensor.stored.learned)
+    ours = (count.macs + core_macs(count.flow.preparation) - without_sums(count), report.parameters - fixed)
     theirs = (independent_macs(module, args), sum(each.numel() for each in module.parameters()))
     outcomes = [
         Outcome("module", RIGHT) if ours == theirs else Outcome("module", WRONG, f"{ours}, not {theirs}")

@@ -74,9 +74,8 @@ def fill_in_place(m, x):
 
 
 def validate(m, x):
-    assert not torch.isnan(x).any(), f"NaN in {x.shape}"
-    assert x.min() >= 0 and x.max() <= 1
-    if (x > 2).any():
+    torch._assert(~torch.isnan(x).any(), "a plain assert, which pytest has not rewritten")
+    if x.min() < 0 or (x > 2).any():
         raise ValueError("out of range")
     return torch.distributions.Normal(x, x.exp()).cdf(x)
 
@@ -173,7 +172,8 @@ def test_habit_is_counted_at_4k_and_does_no_damage(name, net, count, capsys, mon
     assert count(model, input="4K", convention="nnvc") == first
     assert capsys.readouterr().out == ""
     x = torch.rand(1, 3, 8, 8)
-    assert torch.equal(model.eval()(x), twin.eval()(x))
+    with torch.no_grad():
+        assert torch.equal(model.eval()(x), twin.eval()(x))
 
 
 def test_code_for_a_gpu_needs_none(net, count):

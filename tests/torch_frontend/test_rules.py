@@ -121,7 +121,7 @@ def test_cells_and_packed_sequences(net, count):
     assert count(nn.GRUCell(8, 6), R(3, 8)).macs == 3 * 18 * 14
     packed = net(lambda m, x: m.r(nn.utils.rnn.pack_padded_sequence(x, [5, 2]))[1], r=nn.GRU(8, 6))
     report = count(packed, R(5, 2, 8))
-    assert (report.macs, report.complete, report.notes) == (7 * 18 * 14, True, [])
+    assert (report.macs, report.complete, report.fc_layers) == (7 * 18 * 14, True, 2)
 
 
 def test_quantised_layers(net, count):

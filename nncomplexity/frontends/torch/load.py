@@ -43,13 +43,13 @@ def load_torch(
     module, method = opened.module, options.method or "forward"
     call = _checked_method(opened.name, module, method)
     names = shape_names(options)
-    dtype = next(
-        (p.dtype for p in module.parameters() if p.dim() > 1 and p.is_floating_point()), torch.float32
-    )
-    arguments = arguments_for(call, args, kwargs, names, len(options.shape) - len(names), dtype)
+    unnamed = len(options.shape) - len(names)
+    weights = (each for each in module.parameters() if nn.parameter.is_lazy(each) or each.dim() > 1)
+    dtype = next((each.dtype for each in weights if each.is_floating_point()), torch.float32)
+    arguments = arguments_for(call, args, kwargs, names, unnamed, dtype)
     model = TorchModel(opened.name, module, method, arguments, recipe, opened.files)
     model.notes += opened.notes
-    model.inputs = _inputs(model, opened, infer=not set(names) >= set(arguments.open))
+    model.inputs = _inputs(model, opened, infer=len(set(arguments.open) - set(names)) > unnamed)
     model.sizes_are_examples = opened.open_sizes is None
     return model
 

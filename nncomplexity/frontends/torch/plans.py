@@ -48,7 +48,8 @@ class Plan:
         self.roles = [Role.DATA] * len(layouts)
         for name, role in operator.rule.roles.items() if operator.rule else ():
             for operand in self.call.operands(name):
-                self.roles[operand.position] = role
+                is_bias = role is Role.WEIGHT and len(operand.shape) == 1  # An LSTM has both in one list.
+                self.roles[operand.position] = Role.BIAS if is_bias else role
         if "out" in operator.written:
             for operand in self.call.operands("out"):
                 self.roles[operand.position] = Role.UNREAD

@@ -14,18 +14,6 @@ from nncomplexity.errors import InputError, listing, require_extra
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.graph import shape_text
 
-SAVED_ENDINGS = (
-    ".pt",
-    ".pth",
-    ".pt2",
-    ".ckpt",
-    ".safetensors",
-    ".tar",
-    ".bin",
-    ".jit",
-    ".ts",
-    ".torchscript",
-)
 WEIGHT_KEYS = ("params_ema", "state_dict", "model_state_dict", "params", "model", "net")
 """Where training scripts put the weights, the better ones first."""
 
@@ -168,8 +156,8 @@ def _renamed(saved: Mapping[str, Any], wanted: set[str]) -> dict[str, Any]:
     }
 
 
-def load_weights(module: nn.Module, path: Path, trust: bool) -> list[str]:
-    """Every parameter must be in the file. Returns notes for the report."""
+def load_weights(module: nn.Module, path: Path, trust: bool) -> None:
+    """The file must have the model's parameters, or one of the two is not what the user means."""
     own = module.state_dict(keep_vars=True)
     candidates = [_renamed(saved, set(own)) for saved in _state_dicts(_read(path, trust))]
     if not candidates:
@@ -182,10 +170,10 @@ def load_weights(module: nn.Module, path: Path, trust: bool) -> list[str]:
     remedy = "Check the class and its constructor arguments."
     for name, parameter in parameters.items():
         if name in state and not nn.parameter.is_lazy(parameter) and state[name].shape != parameter.shape:
-            raise InputError(
-                f"--weights {path} does not fit the model: {name} is {shape_text(state[name].shape)} in the file "
-                f"and {shape_text(parameter.shape)} in the model. {remedy}"
+            sizes = (
+                f"{shape_text(state[name].shape)} in the file and {shape_text(parameter.shape)} in the model"
             )
+            raise InputError(f"--weights {path} does not fit: {name} is {sizes}. {remedy}")
     try:
         result = module.load_state_dict(state, strict=False)
     except Exception as error:
@@ -197,8 +185,6 @@ def load_weights(module: nn.Module, path: Path, trust: bool) -> list[str]:
     unexpected = result.unexpected_keys if result is not None else sorted(state.keys() - own.keys())
     if absent := [name for name in missing if name in parameters and id(parameters[name]) not in loaded]:
         raise InputError(f"--weights {path} does not fit the model: it lacks {listing(absent)}. {remedy}")
-    if unexpected:
-        raise InputError(
-            f"--weights {path} does not fit the model, which has no {listing(unexpected)}. {remedy}"
-        )
-    return []
+    # Other extras are buffers, such as a mask that was saved by an older version of the code.
+    if extra := [name for name in unexpected if name.endswith(("weight", "bias"))]:
+        raise InputError(f"--weights {path} does not fit the model, which has no {listing(extra)}. {remedy}")

@@ -1,15 +1,11 @@
 """From `file.py:name`, `package.module:name` or a saved file to a module."""
 
-import importlib
-import importlib.util
 import inspect
 import sys
 import warnings
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
-from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,9 +13,11 @@ from typing import Any
 from torch import nn
 
 from nncomplexity.errors import InputError, listing, suggestion
+from nncomplexity.frontends.sources import is_python
 from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.importing import imported
 from nncomplexity.frontends.torch.methods import OnCpu
-from nncomplexity.frontends.torch.saved import SAVED_ENDINGS, Opened, load_weights, open_saved
+from nncomplexity.frontends.torch.saved import Opened, load_weights, open_saved
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import seeded
 
@@ -33,31 +31,25 @@ class Source:
 
     def open(self, device: str = "cpu") -> Opened:
         with _as_if_run_alone(device):
-            if Path(self.text).suffix.lower() in SAVED_ENDINGS and ".py:" not in self.text.lower():
+            if not is_python(self.text) and not self.text.lower().endswith(".py"):
                 if self.arguments:
                     raise InputError(
                         f"{self.text} holds a finished model, so it takes no constructor arguments."
                     )
                 opened = open_saved(Path(self.text), self.trust)
             else:
-                opened = self._build()
+                where, _, name = self.text.rpartition(":") if is_python(self.text) else (self.text, "", "")
+                with imported(where) as code:
+                    opened = self._build(code, where, name)
             opened.module = unwrapped(opened.module)
             if self.weights:
-                opened.notes += load_weights(opened.module, Path(self.weights), self.trust)
+                load_weights(opened.module, Path(self.weights), self.trust)
                 opened.files.append(Path(self.weights))
         return opened
 
-    def _build(self) -> Opened:
-        where, _, name = self.text.rpartition(":")
-        if self.text.lower().endswith(".py"):
-            where, name = self.text, ""
-        if not where:
-            raise InputError(
-                f"'{self.text}' names no PyTorch model. Write file.py:name or package.module:name."
-            )
-        code = _import(where)
+    def _build(self, code: ModuleType, where: str, name: str) -> Opened:
         found: Any = code
-        for part in name.strip().split("."):
+        for part in name.split("."):
             if not hasattr(found, part):
                 problem = (
                     f"{where} has no '{name}'" if name else f"Say which model in {where}, as {where}:name"
@@ -69,7 +61,7 @@ class Source:
         elif self.arguments:
             raise InputError(f"{self.text} is already built, so it takes no constructor arguments.")
         file = getattr(code, "__file__", None)
-        opened = Opened(name.strip(), found, [Path(file)] if file else [])
+        opened = Opened(name, found, [Path(file)] if file else [])
         match found:
             case nn.Module():
                 pass
@@ -130,43 +122,3 @@ def _as_if_run_alone(device: str) -> Iterator[None]:
         stack.callback(setattr, sys, "argv", sys.argv)
         sys.argv = sys.argv[:1]  # Training scripts parse their options on import.
         yield
-
-
-def _import(where: str) -> ModuleType:
-    is_file = where.lower().endswith(".py")
-    if is_file and not Path(where).is_file():
-        raise InputError(f"{where} does not exist. Check the path.")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        return _import_file(Path(where).resolve()) if is_file else importlib.import_module(where)
-    except (Exception, SystemExit) as error:
-        remedy = " Install it, or check the name." if isinstance(error, ModuleNotFoundError) else ""
-        raise InputError(f"{where} could not be imported: {failure_text(error)}.{remedy}") from error
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Inside its package, if it has one, so that relative imports work. Its neighbours can be imported."""
-    parts, root = [path.stem], path.parent
-    while (root / "__init__.py").is_file() and root != root.parent:
-        parts, root = [root.name, *parts], root.parent
-    if str(root) not in sys.path:
-        sys.path.insert(0, str(root))
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    importlib.invalidate_caches()
-    name = ".".join(parts).removesuffix(".__init__")
-    if len(parts) > 1 and _resolves_to(parts[0], root / parts[0] / "__init__.py"):
-        return importlib.import_module(name)
-    if not _resolves_to(path.stem, path):  # Such as two proposals' files, both called model.py.
-        name = f"{path.stem.replace('.', '_')}_{zlib.crc32(bytes(path)):08x}"
-    spec = importlib.util.spec_from_file_location(name, path, loader=SourceFileLoader(name, str(path)))
-    assert spec and spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _resolves_to(name: str, file: Path) -> bool:
-    spec = importlib.util.find_spec(name) if name.isidentifier() and name != "__main__" else None
-    return bool(spec and spec.origin and Path(spec.origin).resolve() == file)
