@@ -85,7 +85,7 @@ def _resize(cursor: Cursor, version: int) -> Fields:
         "operand": cursor.choice("operand kind", ("sizes", "scales"), first=1),
         "coordinate_transformation_mode": cursor.choice("coordinate mode", ("half_pixel", "asymmetric")),
         "mode": cursor.choice("mode", ("linear", "nearest", "cubic")),
-        "nearest_mode": cursor.number("nearest mode", 0, 3),
+        "nearest_mode": cursor.choice("nearest mode", ("floor", "round_prefer_ceil")),
     }
 
 

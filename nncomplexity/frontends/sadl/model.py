@@ -68,8 +68,9 @@ class SadlModel(Model):
         ]
         walk = _LayerWalk(self._offsets)
         outputs = walk.run(self._program, inputs)
-        graph = Graph(inputs, walk.nodes, outputs, list(self._program.constants.values()), gaps=walk.gaps)
-        if sparse := [t.name for t in graph.stored if t.stored and t.stored.sparse_values is not None]:
+        stored = list(self._program.constants.values())
+        graph = Graph(inputs, walk.nodes, outputs, stored, gaps=walk.gaps, channels_last=True)
+        if sparse := [t.name for t in stored if t.stored and t.stored.sparse_values is not None]:
             graph.notes.append(
                 f"Stored sparse: {listing(sparse, 3)}. --sparse charges only the stored values."
             )
