@@ -1,0 +1,77 @@
+"""The words for the "Border handling" row."""
+
+from nncomplexity.border.schema import Border
+from nncomplexity.report import Geometry
+
+PADDING_NAMES = {
+    "zeros": "zeros",
+    "constant": "a constant",
+    "reflect": "reflection",
+    "edge": "edge replication",
+    "wrap": "wrap-around",
+    "copied": "copied samples",
+    "pooling": "pooling past the edge",
+}
+
+
+def border_text(border: Border, geometry: Geometry) -> str:
+    return " ".join(filter(None, [_padding(border), _field(border, geometry), _blocks(border, geometry)]))
+
+
+def _padding(border: Border) -> str:
+    modes = [
+        f"{PADDING_NAMES.get(mode, mode)} ({layers:,} layer{'s' * (layers > 1)})"
+        for mode, layers in border.padding.items()
+    ]
+    if modes:
+        return f"Padding: {', '.join(modes)}."
+    return "No padding found." if border.reach == "unknown" else "No padding."
+
+
+def _field(border: Border, geometry: Geometry) -> str:
+    if border.receptive_field is None:
+        return f"Receptive field: {border.reach}, because {border.cause}."
+    unit = "luma samples" if border.in_luma else "input positions"
+    if geometry.output_picture != geometry.picture:
+        unit += " of the input"
+    widest = ", for the output that reads most" if len(geometry.output_shapes) > 1 else ""
+    return f"Receptive field: {'' if border.exact else 'at most '}{_pair(border.receptive_field)} {unit}{widest}."
+
+
+def _blocks(border: Border, geometry: Geometry) -> str:
+    if border.blocks is None or geometry.block is None:
+        return _remedy(border, "Blocks would give") if border.reach == "local" else ""
+    extension = f"an extension of {geometry.extension}" if geometry.extension else "no extension"
+    blocks = f"{_pair(geometry.block)} blocks with {extension}"
+    if border.blocks == "equal":
+        edge = ", away from the picture's edge" if border.margin and border.padding else ""
+        return f"{blocks} give the whole-picture output{edge}."
+    if border.blocks == "unknown":
+        verdict = f"Whether {blocks} give the whole-picture output cannot be told"
+    else:
+        verdict = f"{blocks} do not give the whole-picture output"
+    if border.reach != "local":
+        return f"{verdict}."
+    if border.extension is None:
+        return f"{verdict}, because {border.cause}."
+    if border.blocks == "misaligned":
+        verdict += ", because they shift the network's sampling grid"
+    return f"{verdict}; {_needs(border, geometry.block)} would."
+
+
+def _remedy(border: Border, lead: str) -> str:
+    if border.extension is None:
+        return f"Blocks may not give the whole-picture output, because {border.cause}."
+    return f"{lead} the whole-picture output with {_needs(border, None)}."
+
+
+def _needs(border: Border, block: tuple[int, int] | None) -> str:
+    width, height = border.alignment or (1, 1)
+    extension = f"an extension of {border.extension}" if border.extension else "no extension"
+    if (width, height) == (1, 1) or (block and block[0] % width == block[1] % height == 0):
+        return extension
+    return f"{extension} and a block size that is a multiple of {width if width == height else _pair((width, height))}"
+
+
+def _pair(size: tuple[int, int]) -> str:
+    return f"{size[0]}×{size[1]}"
