@@ -32,7 +32,7 @@ def onnx_task(model: OnnxModel, count: Count) -> OnnxTask:
             fits &= shape == declared
     path = model.path and model.path.absolute()
     source = str(path) if path and fits else _at_shapes(model.proto, shapes)
-    return OnnxTask(source, path and str(path.parent), feeds, not folding_drops_work(count))
+    return OnnxTask(source, str(path.parent) if path else None, feeds, not folding_drops_work(count))
 
 
 def folding_drops_work(count: Count) -> bool:

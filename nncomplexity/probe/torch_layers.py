@@ -73,7 +73,7 @@ def operator_times(
 ) -> list[LayerTime]:
     samples = []
     for _ in range(calls):
-        with profile(use_device="cuda" if on_gpu else None, use_kineto=True) as recording:  # type: ignore[no-untyped-call]
+        with profile(use_device="cuda" if on_gpu else None, use_kineto=True) as recording:
             call()
         seconds: dict[Key, float] = defaultdict(float)
         for event in recording.function_events:
@@ -86,7 +86,7 @@ def operator_times(
 
 
 def _is_operator(event: Any) -> bool:
-    return "::" in event.name and event.device_type == torch.autograd.DeviceType.CPU
+    return "::" in event.name and event.device_type.name == "CPU"
 
 
 def _inside_operator(event: Any) -> bool:

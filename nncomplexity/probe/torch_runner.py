@@ -86,7 +86,7 @@ class CpuRunner:
         return 0.0
 
     def peak(self) -> Peak:
-        with profile(profile_memory=True, use_kineto=True) as recording:  # type: ignore[no-untyped-call]
+        with profile(profile_memory=True, use_kineto=True) as recording:
             self._call()
         self._refresh()
         changes = [event for event in recording.kineto_results.events() if event.name() == "[memory]"]

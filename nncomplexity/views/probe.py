@@ -18,15 +18,16 @@ class _Run(NamedTuple):
     device: Device
     measured: Measured
     figures: Figures | None
+    exact: bool
 
 
 def probe_blocks(report: Report) -> list[Block]:
-    probed = [(model.name, model.measured) for model in report.models if model.measured is not None]
+    probed = [(model, model.measured) for model in report.models if model.measured is not None]
     if not probed:
         return []
     runs = [
-        _Run(name, device, measured, getattr(measured, device))
-        for name, measured in probed
+        _Run(model.name, device, measured, getattr(measured, device), model.exact)
+        for model, measured in probed
         for device in DEVICES
     ]
     several = len(report.models) > 1
@@ -34,7 +35,7 @@ def probe_blocks(report: Report) -> list[Block]:
     if done := [(run, run.figures) for run in runs if run.figures]:
         blocks.append(_memory(done, several))
         blocks += [_layers(run, figures, several) for run, figures in done if figures.layers]
-    return [*blocks, _environment([(name, measured.environment) for name, measured in probed])]
+    return [*blocks, _environment([(model.name, measured.environment) for model, measured in probed])]
 
 
 def milliseconds(value: float | None) -> Cell:
@@ -44,8 +45,10 @@ def milliseconds(value: float | None) -> Cell:
     return Number(value, sum(value < limit for limit in (100, 10, 1)))
 
 
-def _megabytes(size: int | None) -> Cell:
-    return NOT_MEASURED if size is None else Number(size / 1e6, 3 if size < 1e6 else 2)
+def _megabytes(size: int | None, lower_bound: bool = False) -> Cell:
+    return (
+        NOT_MEASURED if size is None else Number(size / 1e6, 3 if size < 1e6 else 2, lower_bound=lower_bound)
+    )
 
 
 def _lead(run: _Run, several: bool) -> list[Cell]:
@@ -101,8 +104,7 @@ def _merged(notes: Sequence[tuple[str, str]], runs: Sequence[_Run]) -> list[str]
 def _memory(done: Sequence[tuple[_Run, Figures]], several: bool) -> Table:
     rows, notes = [], []
     for run, figures in done:
-        computed = run.measured.computed_bytes
-        sizes = [NONE if computed is None else _megabytes(computed)]
+        sizes = [_megabytes(run.measured.computed_bytes, not run.exact)]
         sizes += map(_megabytes, (figures.peak_bytes, figures.process_bytes))
         rows.append([*_lead(run, several), *sizes])
         for label, method in (("Allocator", figures.peak_method), ("Process", figures.process_method)):
