@@ -26,11 +26,12 @@ from nncomplexity.deepcabac.tensor_files import (
 from nncomplexity.document import Document
 from nncomplexity.errors import InputError
 from nncomplexity.files import read_bytes, refuse_overwriting, write_atomically
-from nncomplexity.options import make_options
+from nncomplexity.options import Options, make_options
 from nncomplexity.views.compression import compression_document
 
 File = str | os.PathLike[str]
 PerWeight = File | Mapping[str, Any]
+COUNTING_OPTIONS = ("convention", "sparse", "precision")
 MODEL_ENDINGS = (".onnx", ".sadl", ".py", ".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt")
 
 
@@ -94,7 +95,7 @@ def compress(
     deviations: PerWeight | None = None,
     fineness: float | None = None,
     min_psnr: float | None = None,
-    inputs: Any = None,
+    samples: Any = None,
     peak: float | None = None,
     metric: Callable[[dict[str, Array]], float] | None = None,
     tolerance: float | None = None,
@@ -120,15 +121,17 @@ def compress(
         deviations=_per_weight(deviations),
         fineness=fineness,
         min_psnr=min_psnr,
-        inputs=inputs,
+        samples=samples,
         peak=peak,
         metric=metric,
         tolerance=tolerance,
         at_least=at_least,
-        parameters_only=parameters_only,
+        parameters_only=parameters_only or bool(model_options.get("scope")),
     )
-    opened = _open(source, [exact] if isinstance(exact, str) else exact, key, parameters_only, model_options)
-    given = [importance, deviations, *(inputs if isinstance(inputs, list) else [inputs])]
+    opened = _open(
+        source, [exact] if isinstance(exact, str) else exact, key, request.parameters_only, model_options
+    )
+    given = [importance, deviations, *(samples if isinstance(samples, list) else [samples])]
     files = [*opened.files, *(Path(file) for file in given if isinstance(file, str | os.PathLike))]
     return Compressed(*job.compress(opened, request), files)
 
@@ -144,22 +147,36 @@ def _open(
 ) -> Source:
     call = {name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options}
     options = make_options(model_options)
+    given = [name for name, value in model_options.items() if value is not None and name != "trust"]
+    if counting := [name for name in given if name in COUNTING_OPTIONS]:
+        raise InputError(f"--{counting[0]} has no bearing on the coded size. Leave it out.")
     ending = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
     if key is not None and ending not in CHECKPOINT_ENDINGS:
         raise InputError("--key picks a state dict in a PyTorch checkpoint, and this is none. Leave it out.")
-    if options.weights and (ending in ENDINGS or isinstance(source, Mapping)):
-        raise InputError("--weights goes with a model's class, as in model.py:Net. Give one file of weights.")
-    if isinstance(source, Mapping):
-        return Source("weights", from_mapping(source).contents(exact))
-    if ending in ENDINGS:
-        path = Path(source)
+    if isinstance(source, Mapping) or ending in ENDINGS:
+        files = [Path(source)] if ending else []
         with suppress(WholeModelError):
-            return Source(path.stem, read_tensors(path, key, options.trust).contents(exact), [path])
+            tensors = read_tensors(files[0], key, options.trust) if files else from_mapping(source)
+            if given:
+                raise InputError(f"'{given[0]}' is for a model, and these are weights alone. Leave it out.")
+            return Source(files[0].stem if files else "weights", tensors.contents(exact), files)
+    return _open_model(source, options, call, exact, parameters_only)
+
+
+def _open_model(
+    source: Any, options: Options, call: dict[str, Any], exact: Sequence[str], parameters_only: bool
+) -> Source:
     from nncomplexity.analysis import stored_parameters
+    from nncomplexity.counting import Count
     from nncomplexity.deepcabac.models import source_of
 
     model, placement, parameters = stored_parameters(source, options, **call)
-    return replace(source_of(model, parameters, exact, parameters_only), inputs=placement.graph.inputs)
+    if options.scope:
+        parameters = Count(model, placement, options).parameters
+    name = f"{model.name} ({options.scope})" if options.scope else model.name
+    return replace(
+        source_of(model, parameters, exact, parameters_only), name=name, inputs=placement.graph.inputs
+    )
 
 
 def decompress(

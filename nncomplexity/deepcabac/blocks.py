@@ -10,10 +10,11 @@ from nncomplexity.deepcabac.loops.entry import Side, choose_block, read_block, r
 from nncomplexity.deepcabac.loops.priors import first_contexts
 from nncomplexity.deepcabac.loops.rangecoder import Ints, Values, empty_words, payload_of, words_of
 from nncomplexity.deepcabac.loops.runs import PUBLISHED, Choice
+from nncomplexity.deepcabac.loops.scan import UNIFORM
 from nncomplexity.deepcabac.loops.trellis import cheapest_path, nearest_candidates
 
 TRIAL_VALUES = 1 << 15
-"""How much of a block is coded in two ways to see which is smaller."""
+"""How much of a block is coded in several ways to see which is smallest."""
 PINNED = 1e20
 """The importance of a weight that is exactly zero: a pruned model must stay pruned."""
 
@@ -43,7 +44,7 @@ def quantise(block: Array, step: float, mode: Mode, rate_weight: float, importan
         nearest_candidates(targets, importance, choice.levels, choice.costs)
         cheapest_path(choice.levels, choice.costs, flat)
     if rate_weight:
-        choose_block(choice, flat, len(values), *_plan(values, mode), mode.dependent, first_contexts())
+        choose_block(choice, flat, len(values), *_plan(values, mode)[:2], mode.dependent, first_contexts())
         if mode.dependent:
             cheapest_path(choice.levels, choice.costs, flat)
     return values
@@ -53,7 +54,8 @@ def encode(values: Values, mode: Mode) -> bytes:
     """No bytes stand for all zeros. `values` is C-contiguous."""
     if not (values.flat[0] or values.any()):
         return b""
-    return _write(values, *_plan(values, mode), mode.dependent) or b"\0"
+    side, weights, payload = _plan(values, mode)
+    return payload or _write(values, side, weights, mode.dependent)
 
 
 def decode(payload: bytes | memoryview, shape: tuple[int, ...], mode: Mode) -> Values:
@@ -63,19 +65,24 @@ def decode(payload: bytes | memoryview, shape: tuple[int, ...], mode: Mode) -> V
     return values
 
 
-def _plan(values: Values, mode: Mode) -> tuple[Side, Ints]:
+def _plan(values: Values, mode: Mode) -> tuple[Side, Ints, bytes | None]:
+    """How to code the block, and its payload if a trial has made that already."""
     if mode.published:
-        return Side(PUBLISHED), np.zeros((1, 1), np.int64)
+        return Side(PUBLISHED), np.zeros((1, 1), np.int64), None
     sides, weights = fit(values, mode.dependent)
     if len(sides) == 1:
-        return sides[0], weights
+        return sides[0], weights, None
     # Only the start of a path is itself a path, so the trellis cannot skip rows.
     every = max(min(values.size // TRIAL_VALUES, len(values) // 16), 1)
     trial = values[: len(values) // every] if mode.dependent else np.ascontiguousarray(values[::every])
-    return min(sides, key=lambda side: len(_write(trial, side, weights, mode.dependent))), weights
+    payloads = {side: _write(trial, side, weights, mode.dependent) for side in sides}
+    # The running averages have not settled in a sample, so they will do better than it shows.
+    handicap = 1 if every == 1 else 1.005
+    best = min(sides, key=lambda side: len(payloads[side]) * (handicap if side.texture == UNIFORM else 1))
+    return best, weights, payloads[best] if every == 1 else None
 
 
 def _write(values: Values, side: Side, weights: Ints, dependent: bool) -> bytes:
     words = empty_words(values.size)
     filled = write_block(words, values.ravel(), len(values), side, weights, dependent, first_contexts())
-    return payload_of(words, filled)
+    return payload_of(words, filled) or b"\0"

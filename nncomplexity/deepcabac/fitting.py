@@ -10,9 +10,12 @@ from nncomplexity.deepcabac.loops.entry import LARGEST_WEIGHT, Side
 from nncomplexity.deepcabac.loops.priors import CLASS_SIZES
 from nncomplexity.deepcabac.loops.rangecoder import Ints, Values
 from nncomplexity.deepcabac.loops.runs import DENSE, SPARSE
+from nncomplexity.deepcabac.loops.scan import PATCHY, UNIFORM, USUAL
 
 MOST_KERNELS = 20_000
 """How many are looked at, roughly."""
+FEWEST_FOR_TEXTURE = 1500
+"""Values. With fewer, another texture saves a byte or two."""
 _SPREAD = np.sort(np.arange(MOST_KERNELS) * 0.6180339887 % 1)  # A fixed stride could keep to a few columns.
 _UNITS = 2.0 ** -np.arange(2, 9).reshape(-1, 1, 1)
 _CLASS_LIMITS = (CLASS_SIZES[1:] + CLASS_SIZES[:-1]) / 2048
@@ -26,6 +29,7 @@ def fit(block: Values, dependent: bool) -> tuple[list[Side], Ints]:
         row, column = np.divmod((_SPREAD * count).astype(np.int64), columns)
         kernels = block[row, :, column].astype(np.float64)
     else:
+        row, column = np.divmod(np.arange(count), columns)
         kernels = block.transpose(0, 2, 1).reshape(-1, taps).astype(np.float64)
     magnitudes = np.abs(kernels)
     offset = _offset(kernels)
@@ -35,19 +39,45 @@ def fit(block: Values, dependent: bool) -> tuple[list[Side], Ints]:
     if precision:
         kernels -= kernels @ (weights.T / 256)
         weight_class = _class_of(np.abs(weights).sum() / (taps * (taps - 1) / 2) / (128 >> precision))
-    dense = Side(DENSE, _class_of(np.abs(kernels).mean()), offset, 0, 0, precision, weight_class)
+    sizes = np.abs(kernels) @ np.full(taps, 1 / taps)
+    sides = [Side(DENSE, _class_of(sizes.sum() / len(sizes)), offset, 0, 0, precision, weight_class)]
     zeros, ones, twos = (np.count_nonzero(magnitudes <= limit << dependent) for limit in range(3))
     ones, twos = ones - zeros, twos - ones
     # Rounding a bell curve gives fewer zeros than this, so the rest were pruned.
-    if zeros < magnitudes.size / 50 or zeros * (twos + 1) <= (ones + 1) * (max(ones, twos) + 1):
-        return [dense], weights
+    is_pruned = zeros > magnitudes.size / 50 and zeros * (twos + 1) > (ones + 1) * (max(ones, twos) + 1)
+    if is_pruned or zeros > 0.8 * magnitudes.size:
+        least, excess = _non_zero_levels(block, dependent)
+        sparse = Side(SPARSE, _class_of(magnitudes.mean()), 0, least, excess, precision, weight_class)
+        sides = [sparse] if least > 1 and 4 * zeros > magnitudes.size else [*sides, sparse]
+    return [
+        side._replace(texture=texture) for texture in _textures(sizes, row, column, taps) for side in sides
+    ], weights
+
+
+def _non_zero_levels(block: Values, dependent: bool) -> tuple[int, int]:
     levels = (np.abs(block[block != 0].astype(np.int64)) + dependent) >> dependent
-    least = int(levels.min()) if levels.size else 1
-    excess = round(4 * float(levels.mean() - least)) if levels.size else 0
-    sparse = Side(
-        SPARSE, _class_of(magnitudes.mean()), 0, least, min(excess, 1 << 31), precision, weight_class
-    )
-    return ([sparse] if least > 1 and 4 * zeros > magnitudes.size else [dense, sparse]), weights
+    if not levels.size:
+        return 1, 0
+    least = int(levels.min())
+    return least, min(round(4 * float(levels.mean() - least)), 1 << 31)
+
+
+def _textures(sizes: Array, row: Ints, column: Ints, taps: int) -> list[int]:
+    """From the mean residual of each kernel, and where that kernel lies."""
+    if len(sizes) * taps < FEWEST_FOR_TEXTURE:
+        return [USUAL]
+    mean = sizes.sum() / len(sizes)
+    if taps > 1 and mean > 4 and np.count_nonzero(sizes < mean / 10) > len(sizes) / 50:
+        return [USUAL, PATCHY]
+    deviations = sizes - mean
+    variance = deviations @ deviations / len(sizes)
+    for group in (row, column):
+        # An analysis of variance: do rows, or columns, differ much more than chance would have them?
+        members = np.bincount(group)
+        between = (np.bincount(group, deviations) ** 2 / np.maximum(members, 1)).sum()
+        if between > 2.5 * variance * np.count_nonzero(members):
+            return [USUAL]
+    return [USUAL, UNIFORM]
 
 
 def _class_of(size: float) -> int:

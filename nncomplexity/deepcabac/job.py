@@ -45,7 +45,7 @@ class Request:
     deviations: Mapping[str, Array] | None = None
     fineness: float | None = None
     min_psnr: float | None = None
-    inputs: Any = None
+    samples: Any = None
     peak: float | None = None
     metric: Metric | None = None
     tolerance: float | None = None
@@ -58,7 +58,7 @@ class Request:
 
     @property
     def wants_psnr(self) -> bool:
-        return any(option is not None for option in (self.min_psnr, self.inputs, self.peak))
+        return any(option is not None for option in (self.min_psnr, self.samples, self.peak))
 
     def __post_init__(self) -> None:
         for name in _NUMBERS:  # NumPy's and PyTorch's scalars cannot be stored.
@@ -97,7 +97,7 @@ class Request:
                 self.importance is not None and not (self.rate_weight or self.trellis or self.searches),
                 "Rounding ignores --importance. Add --lambda, --trellis or a search.",
             ),
-            (self.metric and self.wants_psnr, "Give a metric, or min_psnr, inputs and peak, but not both."),
+            (self.metric and self.wants_psnr, "Give a metric, or min_psnr, samples and peak, but not both."),
             (own_goals and not self.metric, "tolerance and at_least need a metric. For PSNR give min_psnr."),
             (own_goals > 1, "Give a tolerance or at_least, but not both."),
         ):
@@ -177,13 +177,13 @@ def _judge(source: Source, request: Request) -> tuple[Metric | None, Quality | N
             "give a --step, or search with your own metric in Python."
         )
     signature = signature_of(source.inputs)
-    if request.inputs is None:
+    if request.samples is None:
         samples, kind = (
             generated_samples(signature),
             "generated (values in 0 … 1; real data may differ)",
         )
     else:
-        samples, kind = given_samples(request.inputs, signature), "given"
+        samples, kind = given_samples(request.samples, signature), "given"
     psnr = Psnr(source.run, originals, samples, request.peak)
     shapes = listing(shape_text(array.shape) for array in samples[0].values()) or "no input"
     peaks = listing(f"{peak:.4g}" for peak in psnr.peaks) + (

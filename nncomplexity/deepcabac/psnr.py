@@ -30,12 +30,14 @@ class Psnr:
             )
         if not all(np.isfinite(output).all() for output in self._references):
             raise InputError(
-                "The original model's output holds NaN or infinity. Give real inputs with --inputs."
+                "The original model's output holds NaN or infinity. Give real inputs with --sample."
             )
-        self.peaks = [peak or float(np.ptp(output)) for output in self._references]
-        if not any(self.peaks):
+        ranges = [float(np.ptp(output)) for output in self._references]
+        self.peaks = [peak or extent for extent in ranges]
+        is_one_number = peak and sum(output.size for output in self._references) == 1
+        if not any(ranges) and not is_one_number:
             raise InputError(
-                "The original model's output is constant. Give real inputs with --inputs, or a --peak."
+                "The original model's output is constant on these inputs. Give real ones with --sample."
             )
 
     def _outputs(self, tensors: Mapping[str, Array]) -> list[Array]:

@@ -37,11 +37,11 @@ def signature_of(inputs: Sequence[Tensor]) -> Signature:
     return signature
 
 
-def given_samples(inputs: Any, signature: Signature) -> list[Sample]:
+def given_samples(given: Any, signature: Signature) -> list[Sample]:
     """One sample or a list. Each is a file, an array, a tuple in the inputs' order, or arrays by name."""
-    samples = inputs if isinstance(inputs, list) else [inputs]
+    samples = given if isinstance(given, list) else [given]
     if not samples:
-        raise InputError("The list of inputs is empty. Give at least one sample, or None to generate some.")
+        raise InputError("The list of samples is empty. Give at least one, or None to generate some.")
     return [_sample(sample, signature, f"Sample {number}") for number, sample in enumerate(samples, 1)]
 
 

@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
+from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
 from nncomplexity.errors import InputError
 
+COUNTING_ONLY = ("convention", "sparse", "precision", "extension", "chroma", "frames", "per")
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -34,10 +36,11 @@ def step(value: str) -> float:
     help="Search for the smallest stream whose output keeps this PSNR.",
 )
 @click.option(
-    "--inputs",
+    "--sample",
+    "samples",
     type=FILE,
     multiple=True,
-    help="One sample for the PSNR: .npy, .npz or .safetensors. Repeatable.  [default: generated]",
+    help="Inputs of one call, for the PSNR: .npy, .npz or .safetensors. Repeatable.  [default: generated]",
 )
 @click.option("--peak", type=float, help="The PSNR's peak.  [default: the original output's range]")
 @click.option(
@@ -67,9 +70,15 @@ def step(value: str) -> float:
     "--parameters-only", is_flag=True, help="Leave out the graph, running statistics and other buffers."
 )
 @click.option("--key", metavar="NAME", help="Which state dict to take from a checkpoint that has several.")
+@model_options
 @output_options
 def command(
-    source: str, inputs: tuple[Path, ...], format: str | None, outputs: tuple[Path, ...], **options: Any
+    source: str,
+    given: dict[str, Any],
+    samples: tuple[Path, ...],
+    format: str | None,
+    outputs: tuple[Path, ...],
+    **options: Any,
 ) -> None:
     """Code a model's weights with DeepCABAC, and show their size.
 
@@ -85,11 +94,16 @@ def command(
         FORMAT_OF_ENDING[path.suffix.lower()] in IMAGE_FORMATS for path in tables
     ):
         raise InputError("Only a search has a plot. Give --min-psnr in place of --step.")
-    refuse_overwriting(outputs, [Path(source), *inputs])
+    refuse_overwriting(outputs, [Path(source), *samples])
     output = Output(format, tables)
-    compressed = compress(source, inputs=list(inputs) or None, **options)
+    compressed = compress(source, samples=list(samples) or None, **given, **options)
     refuse_overwriting(outputs, compressed.sources)
     for path in streams:
         compressed.save(path)
         click.echo(f"Wrote {path}", err=True)
     output.write(compressed.summary, lambda _: compressed.document())
+
+
+for option in command.params:
+    if isinstance(option, click.Option) and option.name in COUNTING_ONLY:
+        option.hidden = True

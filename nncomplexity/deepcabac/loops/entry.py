@@ -24,7 +24,7 @@ from nncomplexity.deepcabac.loops.rangecoder import (
     floor_log2,
 )
 from nncomplexity.deepcabac.loops.runs import DENSE, PUBLISHED, SPARSE, Choice, Model
-from nncomplexity.deepcabac.loops.scan import CHOOSE, Averages, Predictor, walk
+from nncomplexity.deepcabac.loops.scan import CHOOSE, USUAL, Averages, Predictor, walk
 
 LARGEST_WEIGHT = 1 << 11
 """Of a tap, in 256ths."""
@@ -44,12 +44,14 @@ class Side(NamedTuple):
     precision: int = 0
     """The taps' weights are multiples of 2 to the −(precision + 1), or with 0 are all zero."""
     weight_class: int = 0
+    texture: int = USUAL
 
 
 @inlined
 def _code_side(job: int, coder: Coder, words: Ints, side: Side, taps: int) -> tuple[Coder, Side]:
     offset = least = excess = precision = weight_class = 0
     coder, sparse = code_plain_bits(job, coder, words, 1, int(side.kind == SPARSE))
+    coder, texture = code_plain_bits(job, coder, words, 2, side.texture)
     coder, size_class = code_plain_bits(job, coder, words, 7, side.size_class)
     if sparse:
         coder, least = code_natural(job, coder, words, side.least)
@@ -61,7 +63,7 @@ def _code_side(job: int, coder: Coder, words: Ints, side: Side, taps: int) -> tu
         coder, precision = code_plain_bits(job, coder, words, 3, side.precision)
     if precision:
         coder, weight_class = code_plain_bits(job, coder, words, 7, side.weight_class)
-    return coder, Side(DENSE + sparse, size_class, offset, least, excess, precision, weight_class)
+    return coder, Side(DENSE + sparse, size_class, offset, least, excess, precision, weight_class, texture)
 
 
 @inlined
@@ -89,7 +91,7 @@ def _start(
     of_taps, residuals = np.zeros(taps, np.int64), np.zeros((taps, columns), np.int64)
     return (
         Model(side.kind, dependent, priors[side.kind].copy(), side.least, shift),
-        Predictor(rows, columns, weights, CLASS_SIZES[side.size_class], gain, side.offset),
+        Predictor(rows, columns, weights, CLASS_SIZES[side.size_class], gain, side.offset, side.texture),
         Averages(of_taps, lines[0], lines[1], residuals, lines[2], lines[3], lines[4], lines[5]),
     )
 
@@ -117,7 +119,7 @@ def read_block(
     words: Ints, values: Values, rows: int, taps: int, published: bool, dependent: bool, priors: Priors
 ) -> None:
     coder = (words[0] << 32 | words[1], FULL_SPAN, 2)
-    side, weights = Side(PUBLISHED, 0, 0, 0, 0, 0, 0), np.zeros((taps, taps), np.int64)
+    side, weights = Side(PUBLISHED, 0, 0, 0, 0, 0, 0, 0), np.zeros((taps, taps), np.int64)
     if not published:
         coder, side = _code_side(READ, coder, words, side, taps)
         coder = _code_weights(READ, coder, words, priors[DENSE].copy(), side, weights)

@@ -4,8 +4,9 @@ A block has rows (output channels), taps (positions in a kernel) and columns (in
 A *line* is one tap of one row. Its predictions need earlier lines only, so they are made many at a time.
 
 The mean is a sent combination of the kernel's earlier taps, plus the average residual of this column and of
-this line so far. The size is the product of running averages for the tap, the column and the row, blended
-with the residuals of this kernel so far.
+this line so far, which counts less in a quiet kernel.
+The size is the product of running averages for the tap, the column and the row, blended with the
+residuals of this kernel so far.
 """
 
 from typing import NamedTuple
@@ -27,6 +28,9 @@ from nncomplexity.deepcabac.loops.runs import (
 )
 
 CHOOSE = 3
+USUAL, PATCHY, UNIFORM = range(3)
+"""Textures. In a patchy block some kernels are all but dead, so a kernel's own residuals count most.
+In a uniform one all values are alike, and running averages would only add noise."""
 RATIO_BITS = 12
 EVEN = 1 << RATIO_BITS
 LARGEST_RATIO = EVEN << 8
@@ -55,6 +59,7 @@ class Predictor(NamedTuple):
     """Scales means and sizes, in 65536ths, into the units that the contexts expect."""
     offset: int
     """What the values are centred on, such as the zero point of unsigned weights."""
+    texture: int
 
 
 class Averages(NamedTuple):
@@ -90,6 +95,8 @@ def walk(
         return code_published(job, coder, words, model, values, whole)
     columns, taps = predictor.columns, len(predictor.weights)
     keep = -int(model.kind != SPARSE)
+    kernel_prior = 1 if predictor.texture == PATCHY else 4 * KERNEL_SIZE_PRIOR  # In quarters of a tap.
+    drift_limit = 0 if predictor.texture == UNIFORM else EVEN
     state = 0
     rows_seen = 0
     prior = EVEN + 4 * EVEN // taps
@@ -105,7 +112,8 @@ def walk(
             sizes = tap_sizes[tap] + TAP_SIZE_PRIOR * predictor.size
             usual = sizes // (row * columns + TAP_SIZE_PRIOR) + LEAST_SIZE
             per_usual = (EVEN << 22) // usual
-            blend = usual * predictor.gain // (16 * (tap + KERNEL_SIZE_PRIOR))
+            scale = usual * predictor.gain >> RATIO_BITS
+            per_tap = (4 << 16) // (4 * tap + kernel_prior)
             unexplained = 256
             for earlier in range(tap):
                 unexplained -= predictor.weights[tap, earlier]
@@ -122,14 +130,16 @@ def walk(
                 last = min(first + min(max(tap * columns + first, SHORTEST_RUN), LONGEST_RUN), columns)
                 row_factor = min(row_ratios * EVEN // row_expected, LARGEST_RATIO)
                 line_mean = line_residuals // (first + LINE_MEAN_PRIOR)
-                share = column_share * min(row_factor, EVEN) >> RATIO_BITS
                 for column in range(np.uint64(first), np.uint64(last)):
-                    mean = from_taps[column] + line_mean + (column_residuals[tap, column] * share >> 24)
+                    expected = kernel_prior * row_factor * column_factors[column] >> RATIO_BITS + 2
+                    ratio = min(kernel_ratios[column] + expected, LARGEST_RATIO << 6) * per_tap >> 16
+                    drift = line_mean + (column_residuals[tap, column] * column_share >> 24)
+                    mean = from_taps[column] + (drift * min(ratio, drift_limit) >> RATIO_BITS)
                     mean = min(max(mean, -(1 << 38)), 1 << 38)
                     means[column] = mean if keep else mean * predictor.gain >> 16
-                    expected = KERNEL_SIZE_PRIOR * row_factor * column_factors[column] >> RATIO_BITS
-                    ratio = kernel_ratios[column] + expected
-                    classes[column] = class_of(min(ratio, LARGEST_RATIO) * (blend >> 4) >> 20)
+                    classes[column] = class_of(min(ratio, LARGEST_RATIO) * scale >> 16)
+                if predictor.texture == UNIFORM:
+                    classes[first:last] = class_of(predictor.size * predictor.gain >> 16)
                 run = Run(line + first, line + last, first, means, classes)
                 if job == CHOOSE:
                     coder, state = choose_run(coder, state, words, model, values, run, choice)
