@@ -13,8 +13,10 @@ from nncomplexity.files import write_atomically
 from .model import DDFlow
 
 PROPOSAL = """\
+schema = 1
 title = "DDFlow: optical flow learned without labels"
 input = "3840x2160"
+other_information = "One call reads two frames, and gives the flow in one direction."
 
 [models.ddflow]
 path = "ddflow.onnx"

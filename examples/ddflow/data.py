@@ -117,7 +117,8 @@ class FramePairs:
     """Random patches of neighbouring frames."""
 
     def __init__(self, neighbours: Sequence[tuple[Path, Path]], size: int, folder: Path) -> None:
-        self.description = f"{len(neighbours):,} pairs of neighbouring frames in {folder.resolve().name}"
+        count = f"{len(neighbours):,} pairs" if len(neighbours) > 1 else "1 pair"
+        self.description = f"{count} of neighbouring frames in {folder.resolve().name}"
         self.selection = "Pairs drawn at random with replacement, each cut at a random place"
         self.extra_data = None  # Only their owner knows whether the frames are of the common training set.
         self.neighbours = neighbours
