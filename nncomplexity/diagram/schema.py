@@ -18,6 +18,8 @@ class Row(Struct, omit_defaults=True):
     macs: int = 0
     """Over all the copies that the row stands for."""
     note: str = ""
+    count: int = 1
+    """Copies that run one after another."""
 
 
 class Box(Struct, omit_defaults=True):

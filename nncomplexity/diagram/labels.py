@@ -1,0 +1,125 @@
+"""What a node is called in the diagram."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from nncomplexity.diagram.schema import Kind
+from nncomplexity.graph import Branch, Loop, Node, Shape, shape_text
+from nncomplexity.graph import operations as op
+
+NAMES = {
+    name.lower().replace(" ", ""): name
+    for name in (
+        *("ReLU", "ReLU6", "PReLU", "Leaky ReLU", "GELU", "SiLU", "ELU", "SELU", "GLU", "Hard swish"),
+        *("Hard sigmoid", "Softmax", "Add", "Sub", "Mul", "Div", "Sigmoid", "Tanh", "Mean", "Sum", "Slice"),
+    )
+} | {"clamp": "Clip", "hardtanh": "Clip", "reducemean": "Mean", "reducesum": "Sum", "rsub": "Sub"}
+NORMS = {"batch": "BatchNorm", "instance": "InstanceNorm", "layer": "LayerNorm", "group": "GroupNorm"}
+SPLITS = ("Slice", "Split")
+
+
+class Label(NamedTuple):
+    kind: Kind
+    text: str
+    takes: int = 0
+    gives: int = 0
+    """Channels or features, where the layer tells them."""
+    family: str = ""
+    """What a summary of many layers counts this one as."""
+
+
+def label_of(node: Node, has_weight: bool) -> Label:
+    first = node.inputs[0].shape if node.inputs and node.inputs[0] else None
+    result = node.outputs[0].shape if node.outputs else None
+    if any(type(each) is op.Attention for each in node.operations):
+        return Label("matrix", "Attention", family="Attention")
+    match node.operations[0]:
+        case op.Convolution() as conv:
+            return _convolution(conv)
+        case op.Contraction(_, _, inner, columns) if has_weight and node.roles and not _weight_is_left(node):
+            return Label("matrix", "FC", inner, columns, "FC")
+        case op.Contraction():
+            return Label("matrix", "MatMul", family="MatMul")
+        case op.Recurrence(cell, _, takes, gives):
+            return Label("matrix", cell.upper(), takes, gives, cell.upper())
+        case op.Pooling(kind, _, _, window):
+            name = {"average": "Average pool", "max": "Max pool", "other": "Pool"}[kind]
+            if window:
+                name += f" {shape_text(window.kernel)}{_setting('stride', window.strides)}"
+            elif result and result.count(1) >= 2:
+                name = f"Global {name.lower()}"
+            return Label("resampling", name, family="Pool")
+        case op.Resampling(on_grid=True):
+            return Label("resampling", "Warp", family="Warp")
+        case op.Resampling(mode, axes):
+            prefix = {2: "bi", 3: "tri"}.get(axes, "") if mode != "nearest" else ""
+            return Label("resampling", f"Resize{_scale(first, result)}, {prefix}{mode}", family="Resize")
+        case op.PixelShuffle(factor, inverse):
+            name = "Pixel unshuffle" if inverse else "Pixel shuffle"
+            return Label("resampling", f"{name} {'↓' if inverse else '↑'}{factor}", family=name)
+        case op.Normalisation(kind):
+            return Label("pointwise", NORMS.get(kind, "Norm"))
+        case op.Concatenation():
+            return Label("pointwise", "Concat")
+        case op.Splitting():
+            return Label("pointwise", "Split")
+        case op.Unknown():
+            return Label("unknown", operator_name(node), family=operator_name(node))
+        case op.Declared():
+            return Label("block", operator_name(node), family=operator_name(node))
+        case Loop(_, trips):
+            return Label("block", f"End of loop, {trips:,} trip{'s' * (trips != 1)}")
+        case Branch():
+            return Label("block", "If: the costlier arm counts")
+    return Label("pointwise", operator_name(node))
+
+
+def _weight_is_left(node: Node) -> bool:
+    """Then the record's columns are positions, not features."""
+    return bool(node.inputs[0] and node.inputs[0].stored and node.operator.lower() in ("matmul", "bmm", "mm"))
+
+
+def _convolution(conv: op.Convolution) -> Label:
+    name = "Transposed conv" if conv.transposed else "Deformable conv" if conv.deformable else "Conv"
+    groups = f", {conv.groups} groups" if conv.groups > 1 else ""
+    if conv.groups == conv.in_channels > 1:
+        name, groups = f"Depthwise {name.lower()}".removesuffix(" conv"), ""
+    family = f"{name} {shape_text(conv.window.kernel)}"
+    settings = _setting("stride", conv.window.strides) + _setting("dilation", conv.window.dilations)
+    return Label("convolution", family + settings + groups, conv.in_channels, conv.out_channels, family)
+
+
+def _setting(name: str, values: Shape) -> str:
+    if max(values, default=1) == 1:
+        return ""
+    return f", {name} {values[0] if len(set(values)) == 1 else shape_text(values)}"
+
+
+def _scale(before: Shape | None, after: Shape | None) -> str:
+    ratios = {
+        Fraction(new, old) for old, new in zip(before or (), after or (), strict=False) if 0 < old != new > 0
+    }
+    if len(ratios) != 1:
+        return ""
+    ratio = ratios.pop()
+    return f" ↑{float(ratio):.3g}" if ratio > 1 else f" ↓{float(1 / ratio):.3g}"
+
+
+def operator_name(node: Node) -> str:
+    word = node.operator.rpartition("::")[2].removeprefix("QLinear").strip("_")
+    return NAMES.get(word.lower().replace("_", ""), word[:1].upper() + word[1:])
+
+
+def run_label(names: Sequence[str]) -> Label:
+    """One name for neighbouring operators that an exporter has spelt out."""
+    distinct = list(dict.fromkeys(names))
+    if "Mean" in names and "Sub" in names and {"Sqrt", "Rsqrt"} & set(names):
+        text = "Norm"
+    elif "Concat" in names and set(names) <= {*SPLITS, "Concat"}:
+        text = "Rearrange"
+    elif len(distinct) == 2 and distinct[0] in SPLITS and names[-1] == "Mul":
+        text = "Split, Mul"
+    else:
+        text = ", ".join(distinct) if len(distinct) <= 3 else f"Elementwise ({len(names)} operators)"
+    return Label("pointwise", text)
