@@ -27,14 +27,18 @@ def noise(seed, *shape):
     return np.array(sums, np.int64).reshape(shape) - 510
 
 
+def path(levels):
+    state, values = 0, []
+    for level in levels.ravel().tolist():
+        values.append(2 * level - np.sign(level) * (state % 2))
+        state = [(0, 2), (7, 5), (1, 3), (6, 4), (2, 0), (5, 7), (3, 1), (4, 6)][state][level % 2]
+    return np.array(values, np.float32).reshape(levels.shape) / 8
+
+
 def golden_tensors():
     """One for each path of the decoder. The floats lie on the trellis's path from state 0."""
     kernels = (noise(1, 12, 16, 9).cumsum(-1) * np.arange(1, 13).reshape(-1, 1, 1) >> 8).reshape(12, 16, 3, 3)
     matrix = noise(2, 8, 150) >> 4
-    state, path = 0, []
-    for level in (noise(3, 400) >> 6).tolist():
-        path.append(2 * level - np.sign(level) * (state % 2))
-        state = [(0, 2), (7, 5), (1, 3), (6, 4), (2, 0), (5, 7), (3, 1), (4, 6)][state][level % 2]
     return {
         "kernels": kernels.astype(np.int16),
         "kernels first": kernels[:, :, :2].transpose(2, 3, 1, 0).astype(np.int16) >> 2,
@@ -46,7 +50,10 @@ def golden_tensors():
         "wide": (noise(6, 60) ** 3 * 7).astype(np.int32),
         "beyond 32 bits": noise(7, 3) << 40,
         "zeros": np.zeros((2, 2), np.float32),
-        "trellis": np.array(path, np.float32).reshape(20, 20) / 8,
+        "trellis": path(noise(3, 20, 20) >> 6),
+        "trellis, pruned": path(np.where(abs(matrix[:4]) > 13, matrix[:4], 0)),
+        "patchy": (noise(9, 12, 14, 3, 3) * (noise(10, 12, 14, 1, 1) > -60)).astype(np.int16),
+        "pruned kernels": np.where(abs(kernels) > 16, kernels, 0).astype(np.int16),
         "bias": (noise(8, 16) / 512).astype(np.float16),
     }
 
