@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nncomplexity.analysis import count_model, without_collection
+from nncomplexity.border.analysis import describe_border
 from nncomplexity.counting import Count
 from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.errors import InputError, MissingExtraError, listing
@@ -79,6 +80,8 @@ def evaluate(proposal: Proposal, extras: Extras) -> Report:
             raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
         refuse_overwriting(extras.protect, count.model.files)
         counts.append(count)
+    if extras.cross_check and all(model.framework != "PyTorch" for model in models):
+        raise InputError("--cross-check runs fvcore, which takes only PyTorch models. Leave it out.")
     combine(proposal, list(models))  # A proposal that is not valid fails before anything is measured.
     for count, model in zip(counts, models, strict=True):
         _measure(count, model, extras)
@@ -111,6 +114,7 @@ def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
     )
     if extras.figures_only:
         return model
+    model.border = describe_border(count)
     if model.exact and (whole := on_whole_pictures(count.model, count.options, count.placement)):
         on_frames, pixels = Count(count.model, whole, count.options), whole.geometry.pixels_per_call
         if pixels and not on_frames.gaps:
@@ -128,6 +132,11 @@ def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
             raise
         except InputError as error:
             model.gaps.append(f"There is no coded size. {error}")
+    if extras.cross_check and model.framework == "PyTorch":
+        from nncomplexity.crosscheck.run import cross_check
+
+        model.cross_check = cross_check(count.model, count.placement.shapes, count.options.convention)
+        model.gaps += model.cross_check.gaps
     if extras.probe:
         from nncomplexity.probe.measure import measure
 

@@ -7,8 +7,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from nncomplexity.border.schema import Border
+from nncomplexity.crosscheck.schema import CrossCheck
 from nncomplexity.ctc.schema import Results
 from nncomplexity.deepcabac.schema import CodedSize
+from nncomplexity.diagram.schema import Outline
 from nncomplexity.errors import InputError
 from nncomplexity.files import read_text
 from nncomplexity.graph.tensors import ElementType, parse_precision
@@ -129,6 +132,9 @@ class ModelReport(Struct, kw_only=True):
     gaps: list[str] = []
     measured: Measured | None = None
     coded_size: CodedSize | None = None
+    cross_check: CrossCheck | None = None
+    border: Border | None = None
+    outline: Outline | None = None
     layers: list[Layer]
 
     @property

@@ -60,8 +60,8 @@ def find_parameters(flow: Flow) -> Parameters:
 
 def _trace_uses(flow: Flow) -> dict[Tensor, _Uses]:
     uses: dict[Tensor, _Uses] = defaultdict(_Uses)
-    for tensor in flow.graph.outputs:
-        uses[tensor].plain.add(Role.DATA)
+    for output in flow.graph.outputs:
+        uses[output].plain.add(Role.DATA)
     constant, varying = set(flow.constant_nodes), flow.varying
     for node in reversed(flow.nodes):
         is_constant = node in constant
@@ -93,7 +93,7 @@ def _other_category(tensor: Tensor, use: _Uses) -> str | None:
     if stored.learned is None and not use.plain.isdisjoint(LEARNED_ROLES):
         return Role.LITERAL.value if stored.anonymous and _is_zeros_or_ones(tensor) else None
     roles = (use.plain | use.computed) - {Role.UNREAD}
-    if stored.learned is False and Role.BIAS in use.plain:
+    if stored.learned is False and Role.BIAS in use.plain and not _is_zeros_or_ones(tensor):
         return None
     if Role.DATA not in roles and roles.isdisjoint(LEARNED_ROLES) and (roles or stored.category):
         return min(role.value for role in roles) if roles else stored.category
@@ -142,7 +142,7 @@ def _category_by_values(tensor: Tensor) -> str | None:
 
 
 def _is_grid(values: NDArray[Any], span: float) -> bool:
-    """Whether the values rise evenly along two long axes, as pixel coordinates do and learned values never."""
+    """Whether the values rise evenly along two long axes, as only pixel coordinates do."""
     long_axes = [axis for axis, size in enumerate(values.shape) if size > 4]
     return len(long_axes) >= 2 and all(
         np.abs(np.diff(values, 2, axis)).max() <= 1e-5 * span for axis in long_axes

@@ -162,8 +162,8 @@ class _Placer:
         if core.width > most.width or core.height > most.height:
             if block:
                 raise InputError(
-                    f"{self.name} covers {most} with this extension, and cannot be resized to --block {block}. "
-                    "Give its own size, or export it with an open height and width."
+                    f"{self.name} covers {most} with this extension, and cannot be resized to a block of "
+                    f"{block}. Give its own size, or export it with an open height and width."
                 )
             core = block = most
             self.assumptions.append(f"The model cannot be resized, so it runs on blocks of its own {most}.")

@@ -1,4 +1,4 @@
-"""Trying a model at sizes: automatic padding, resizing a fixed model, and how its output follows its input."""
+"""Trying a model at sizes: padding, resizing a fixed model, and how its output follows its input."""
 
 from collections.abc import Iterator
 from fractions import Fraction
@@ -45,9 +45,8 @@ class Runner:
             return self.at(self.inputs.own_size)
         except ShapeError as error:
             shapes = shapes_text(self.inputs.at(self.inputs.own_size))
-            raise ShapeError(
-                f"{self.model.name} cannot run on {shapes}: {_sentence(error)} Check the shapes of its inputs."
-            ) from error
+            problem = f"{self.model.name} cannot run on {shapes}: {_sentence(error)}"
+            raise ShapeError(f"{problem} Check the shapes of its inputs.") from error
 
     def padded(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run:
         """The first padding of `wanted` luma samples that runs. One position is `unit` samples."""
@@ -58,9 +57,10 @@ class Runner:
             except ShapeError as error:
                 failures.append(error)
         tried = f"padded to a multiple of {pad_to}" if pad_to else "nor padded to a multiple of 2, 4, … 256"
+        export = ", or export it with an open height and width" * (self.model.framework == "ONNX")
         raise ShapeError(
-            f"{self.model.name} cannot run at {wanted}, {tried}: {_sentence(failures[0])} Export it with an "
-            "open height and width, or give a size that it takes with --block, --pad-to or --shape."
+            f"{self.model.name} cannot run at {wanted}, {tried}: {_sentence(failures[0])} "
+            f"Give a size that it takes with --block, --pad-to or --shape{export}."
         ) from failures[0]
 
     def resized(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run | None:
@@ -81,7 +81,7 @@ class Runner:
         return run if is_trusted or _follows(self.own(), run) else None
 
     def slope(self, run: Run, image: Image) -> Ratios | None:
-        """Output positions for each input position. Cropping and padding inside the model do not change it."""
+        """Output positions for each input position, whatever the model crops or pads."""
         assert run.size is not None
         for step in (Size(256, 256), run.size):
             larger = self._try(Size(run.size.width + step.width, run.size.height + step.height))

@@ -55,7 +55,7 @@ class Stored:
     learned: bool | None = None
     """True for a declared parameter, False for a declared buffer or constant, None if the format is silent."""
     anonymous: bool = False
-    """The exporter made this tensor up, so a uniform value means `zeros` or `ones`, not fresh weights."""
+    """The exporter made this tensor up, so a uniform value is `zeros` or `ones`, not a weight."""
     sparse_values: int | None = None
     """How many values are kept, if the tensor is stored sparse."""
     category: str | None = None

@@ -83,7 +83,8 @@ def unlike(before: Report, after: Report) -> list[str]:
     """The settings in which two reports differ, each as `name (before, after)`."""
     pairs: list[tuple[str, object, object]] = [("convention", before.convention, after.convention)]
     pairs.append(("chroma format", before.chroma, after.chroma))
-    pairs.append(("picture", *(report.picture and Size(*report.picture) for report in (before, after))))
+    pictures = [report.picture and Size(*report.picture) for report in (before, after)]
+    pairs.append(("picture", pictures[0], pictures[1]))
     for old, new in paired_models(before, after):
         if old and new:
             owner = f" of {new.name}" if len(after.models) > 1 else ""

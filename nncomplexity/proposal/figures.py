@@ -22,7 +22,7 @@ def of_model(model: ModelReport, metric: str) -> Exact:
         case "parameter_memory":
             return -(-model.parameter_bits // 8)
         case "coded_size":
-            return model.coded_size and model.coded_size.bytes
+            return model.coded_size.bytes if model.coded_size else None
         case "macs" | "parameters" | "conv_layers" | "fc_layers":
             return int(getattr(model, metric))
     device, _, field = metric.partition("_")

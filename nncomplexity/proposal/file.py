@@ -22,9 +22,10 @@ from nncomplexity.training.schema import TrainingSpec
 SCHEMA = 1
 SHARED = ("input", "chroma", "convention", "per")
 """Options that describe the whole proposal, where the others are defaults for its models."""
-WINDOWS_PATH = re.compile(
-    r'^(\s*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M
+PATH_VALUE = re.compile(
+    r'((?:^|[{,.])[ \t]*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M | re.I
 )
+INTENDED_ESCAPE = re.compile(r"\\\\|\\u[0-9a-fA-F]{4}")
 
 
 class ModelTable(Settings, frozen=True, kw_only=True):
@@ -104,9 +105,13 @@ def _next(seen: Counter[str], name: str) -> int:
     return seen[name]
 
 
+def _as_typed(match: re.Match[str]) -> str:
+    """A backslash in a path separates folders, though TOML would make a line break of one before an n."""
+    return f"{match[1]}'{match[2]}'" if "\\" in INTENDED_ESCAPE.sub("", match[2]) else match[0]
+
+
 def read_toml(path: Path, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
-    # In "models\new.onnx" the backslash separates folders, though TOML would make it a line break.
-    text = WINDOWS_PATH.sub(lambda m: f"{m[1]}'{m[2]}'" if "\\" in m[2] else m[0], read_text(path))
+    text = PATH_VALUE.sub(_as_typed, read_text(path))
     try:
         return tomllib.loads(text, parse_float=parse_float)
     except (ValueError, RecursionError) as error:

@@ -61,8 +61,9 @@ def parameter_bytes(report: Report) -> int:
 
 def convention_text(report: Report) -> str:
     sparse = [model.name for model in report.models if model.sparse]
-    zeros = f" Zero weights are not charged{' in ' + ', '.join(sparse) if len(report.models) > 1 else ''}."
-    return f"MACs follow the {report.convention} convention: {CONVENTIONS[report.convention]}.{zeros * bool(sparse)}"
+    where = f" in {', '.join(sparse)}" * (len(report.models) > 1)
+    zeros = f" Zero weights are not charged{where}." * bool(sparse)
+    return f"MACs follow the {report.convention} convention: {CONVENTIONS[report.convention]}.{zeros}"
 
 
 def division_text(model: ModelReport) -> str:
@@ -76,10 +77,10 @@ def division_text(model: ModelReport) -> str:
     divisor = f"({' × '.join(factors)})" if len(factors) > 1 else factors[0]
     area = f" × {geometry.share} of the proposal's picture" if Fraction(geometry.share) != 1 else ""
     samples = SAMPLES_PER_PIXEL[geometry.chroma]
+    pixel, sample = (decimal(float(value), 1, model.exact) for value in (per_pixel, per_pixel / samples))
     return (
-        f"{count(model.macs, model.exact)} MACs ÷ {divisor}{area} = {decimal(float(per_pixel), 1, model.exact)} "
-        f"per pixel; ÷ {float(samples):g} ({':'.join(geometry.chroma)}) = "
-        f"{decimal(float(per_pixel / samples), 1, model.exact)} per sample."
+        f"{count(model.macs, model.exact)} MACs ÷ {divisor}{area} = {pixel} per pixel; "
+        f"÷ {float(samples):g} ({':'.join(geometry.chroma)}) = {sample} per sample."
     )
 
 

@@ -8,6 +8,7 @@ from nncomplexity.probe.schema import Environment
 from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report
 from nncomplexity.sizes import Size
 from nncomplexity.views import cells, probe
+from nncomplexity.views.border import border_text
 
 TITLE = "Network Information in Inference Stage"
 NOT_STATED = Missing("not stated")
@@ -110,7 +111,7 @@ def _patch(model: ModelReport) -> Cell:
 
 
 def _border(model: ModelReport) -> Cell:
-    return NOT_STATED
+    return border_text(model.border, model.geometry) if model.border else NOT_STATED
 
 
 def _footnote(report: Report) -> str:

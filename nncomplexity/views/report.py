@@ -7,6 +7,7 @@ from nncomplexity.document import Block, Bullets, Cell, Document, Missing
 from nncomplexity.report import Report
 from nncomplexity.views import layers, summary
 from nncomplexity.views.contribution import inference_table
+from nncomplexity.views.crosscheck import cross_check_blocks
 from nncomplexity.views.h274 import h274_block
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.results import results_blocks
@@ -34,6 +35,8 @@ def report_document(report: Report, format: str, layout: Layout) -> Document:
     blocks += probe_blocks(report)
     is_browsed = format in BROWSED and not is_summary
     for model in report.models:
+        if model.cross_check:
+            blocks += cross_check_blocks(model.cross_check, model.name)
         if layout.depth or (is_browsed and any(layer.module for layer in model.layers)):
             blocks.append(layers.modules_block(model, layout.depth or 2))
         if is_browsed and format == "html":

@@ -6,6 +6,7 @@ from nncomplexity.graph import shape_text
 from nncomplexity.report import ModelReport, Report
 from nncomplexity.sizes import Size
 from nncomplexity.views import cells
+from nncomplexity.views.border import border_text
 
 Row = tuple[str, Cell, str]
 
@@ -53,7 +54,7 @@ def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:
 
 
 def _remarks(model: ModelReport) -> list[str]:
-    remarks = []
+    remarks = [border_text(model.border, model.geometry)] if model.border and model.geometry.block else []
     if model.other_operations:
         others = ", ".join(f"{name} {cells.short(n)}" for name, n in model.other_operations.items())
         remarks.append(f"Other operations, no MACs: {others}.")

@@ -204,7 +204,7 @@ def _scan(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     operands = inputs[1:] if is_batched else inputs  # Opset 8 runs the loop once for each item of a batch.
     if any(value.shape is None for value in operands):
         return walk.unknown(step, inputs, "")
-    body, count = get("body"), len(operands) - get("num_scan_inputs")
+    body, count = step.operator.attributes["body"], len(operands) - get("num_scan_inputs", 0)
     batch = operands[-1].shape[0] if is_batched else 1
     listed = get("scan_input_axes") or [int(is_batched)] * (len(operands) - count)
     axes = [axis_of(axis, len(value.shape)) for axis, value in zip(listed, operands[count:], strict=True)]

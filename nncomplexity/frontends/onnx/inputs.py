@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from nncomplexity.frontends.onnx.program import Program, Step
 from nncomplexity.frontends.onnx.rules import RULES
-from nncomplexity.graph import Role
+from nncomplexity.graph import Role, Shape
 from nncomplexity.graph.model import Input, looks_channels_last
 
 Dims = tuple[int | None, ...]
@@ -65,7 +65,8 @@ class Readers:
         """Follows a picture to the first layer, which tells its layout and, if open, its channels."""
         if dims is not None and len(dims) != 4:
             return Input(name, dims)
-        pending, seen = deque([(name, (0, 1, 2, 3), True)]), {name}
+        pending: deque[tuple[str, Shape, bool]] = deque([(name, (0, 1, 2, 3), True)])
+        seen = {name}
         while pending:
             current, axes, is_whole = pending.popleft()
             for step in self._steps.get(current, ()):
@@ -78,7 +79,7 @@ class Readers:
                         sizes[channel_axis] = sizes[channel_axis] or channels
                         return Input(name, tuple(sizes), channel_axis == 3)
                 elif kind in SAME_AXES or (kind == "Transpose" and sorted(get("perm", ())) == [0, 1, 2, 3]):
-                    order = tuple(axes[axis] for axis in get("perm")) if kind == "Transpose" else axes
+                    order = tuple(axes[axis] for axis in get("perm", ())) if kind == "Transpose" else axes
                     keeps = is_whole and (kind in SAME_CHANNELS or kind == "Transpose")
                     pending += [(output, order, keeps) for output in step.outputs if output not in seen]
                     seen.update(step.outputs)

@@ -106,15 +106,16 @@ class Walk:
                 raise ShapeError(f"{_described(step, inputs)} {problem}") from error
 
     def _find_handler(self, operator: Operator) -> Handler:
-        name, handler = operator.name, None
+        name = operator.name
+        handler = HANDLERS.get(name, Walk._call_function)
         if user_rule := custom_rule(name) or custom_rule(operator.proto.op_type):
             handler = partial(Walk.apply, rule=Rule(partial(_by_user, user_rule), (Role.DATA,), ""))
         elif name in self.functions.local:
             handler = Walk._call_function
         elif name not in HANDLERS and name in RULES:
             handler = partial(Walk.apply, rule=RULES[name])
-        self._handlers[operator] = handler or HANDLERS.get(name, Walk._call_function)
-        return self._handlers[operator]
+        self._handlers[operator] = handler
+        return handler
 
     def apply(self, step: Step, inputs: list[Any], rule: Rule) -> Sequence[Any]:
         """Lower a node by its rule."""

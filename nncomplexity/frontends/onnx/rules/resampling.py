@@ -21,7 +21,7 @@ def _mode(call: Call, default: str) -> Any:
 
 def _resized(call: Call, axes: list[int], is_old: bool) -> list[int]:
     sizes = [call.shape()[axis] for axis in axes]
-    if call.has(3) and prod(call.shape(3)):
+    if call.has(3) and call.value(3).elements:
         wanted, policy = call.ints(3), call.get("keep_aspect_ratio_policy", "stretch")
         if policy == "stretch":
             return wanted

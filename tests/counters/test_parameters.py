@@ -1,0 +1,73 @@
+"""Parameters, precision and layers."""
+
+import numpy as np
+import pytest
+
+from nncomplexity import InputError, profile
+from tests.onnx_models import FIXTURES, floats, ints, model
+
+X = "(float[1,4,6,6] x) => (float[] y)"
+W = (4, 4, 1, 1)
+
+
+def test_what_is_stored_but_no_parameter_is_listed_apart():
+    text = """a = Conv (x, w)  b = BatchNormalization (a, scale, shift, mean, variance)  c = Add (b, epsilon)
+              d = PRelu (c, slope)  e = Where (keep, d, c)  y = Reshape (e, target)"""
+    stored = dict.fromkeys(("scale", "shift", "mean", "variance"), (4,))
+    others = {"epsilon": floats(1e-5), "keep": np.eye(6, dtype=bool), "target": ints(1, -1)}
+    (counted,) = profile(model(X, text, w=W, slope=(1,), spare=(3, 3), **stored, **others)).models
+    assert (counted.parameters, counted.unused_parameters) == (16 + 8 + 1 + 9, 9)
+    assert counted.not_parameters == {
+        "literals": 1,
+        "masks": 36,
+        "running statistics": 8,
+        "shapes and axes": 2,
+    }
+
+
+def test_a_shared_weight_is_one_layer_with_two_calls():
+    (counted,) = profile(model(X, "v = Identity (w)  a = Conv (x, w)  y = Conv (a, v)", w=W)).models
+    assert (counted.parameters, counted.conv_layers, counted.conv_calls) == (16, 1, 2)
+
+
+def test_a_product_of_two_activations_is_no_fc_layer():
+    report = profile(model(X, "a = MatMul (x, w)  b = MatMul (v, a)  y = MatMul (a, b)", w=(6, 6), v=(6, 6)))
+    assert (report.fc_layers, report.conv_layers) == (2, 0)
+
+
+def test_weights_that_the_export_left_out_are_parameters():
+    proto = model("(float[1,4,H,W] x, float[3,4,1,1] w, float[3] b) => (float[] y)", "y = Conv (x, w, b)")
+    report = profile(proto, input="8x8")
+    assert (report.parameters, report.conv_layers, report.models[0].memory.bytes) == (15, 1, 64 * 7 * 4)
+
+
+def test_precisions_stand_in_the_order_of_their_share():
+    text = """v = DequantizeLinear (q, s)  a = Conv (x, v)  h = Cast <to=10> (a)  y = Conv (h, w)"""
+    stored = {
+        "q": np.ones((8, 4, 1, 1), np.int8),
+        "s": floats(0.1)[0],
+        "w": np.ones((2, 8, 1, 1), np.float16),
+    }
+    report = profile(model(X, text, **stored))
+    assert (report.precision, report.models[0].parameter_bits) == ("8 (I), 16 (F)", 32 * 8 + 16 * 16)
+
+
+@pytest.mark.parametrize("spelling", ["16 (I)", "16(i)", "int16", "I16"])
+def test_a_declared_precision_is_marked_and_memory_follows_it(spelling):
+    plain = profile(FIXTURES / "luma_filter.onnx", input="64x64")
+    declared = profile(FIXTURES / "luma_filter.onnx", input="64x64", precision=spelling)
+    assert (declared.precision, declared.memory_bytes.total) == ("16 (I)", plain.memory_bytes.total // 2)
+    assert "16 (I), declared" in str(declared)
+
+
+def test_a_scope_has_only_its_own_figures():
+    options = {"input": "4K", "block": "128x128", "extension": 8, "convention": "core"}
+    parts = [
+        profile(FIXTURES / "loop_filter.onnx", scope=scope, **options)
+        for scope in ("heads,fuse", "luma", "chroma")
+    ]
+    assert sum(part.models[0].macs for part in parts) == 273_072_384
+    assert [part.conv_layers for part in parts] == [10, 1 + 14 * 4 + 5, 1 + 4 * 4 + 5]
+    assert sum(part.parameters for part in parts) == 205_108
+    with pytest.raises(InputError, match="Did you mean 'luma'"):
+        profile(FIXTURES / "loop_filter.onnx", scope="lumma", **options)
