@@ -10,6 +10,7 @@ from nncomplexity.analysis import count_model, without_collection
 from nncomplexity.border.analysis import describe_border
 from nncomplexity.counting import Count
 from nncomplexity.deepcabac.schema import CodedSize
+from nncomplexity.diagram.outline import outline_of
 from nncomplexity.errors import InputError, MissingExtraError, listing
 from nncomplexity.files import refuse_overwriting
 from nncomplexity.frontends.sources import is_python
@@ -114,7 +115,7 @@ def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
     )
     if extras.figures_only:
         return model
-    model.border = describe_border(count)
+    model.border, model.outline = describe_border(count), outline_of(count)
     if model.exact and (whole := on_whole_pictures(count.model, count.options, count.placement)):
         on_frames, pixels = Count(count.model, whole, count.options), whole.geometry.pixels_per_call
         if pixels and not on_frames.gaps:

@@ -8,6 +8,7 @@ from nncomplexity.report import Report
 from nncomplexity.views import layers, summary
 from nncomplexity.views.contribution import inference_table
 from nncomplexity.views.crosscheck import cross_check_blocks
+from nncomplexity.views.diagram import diagram_figure
 from nncomplexity.views.h274 import h274_block
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.results import results_blocks
@@ -59,6 +60,7 @@ def _contribution(report: Report, format: str) -> list[Block]:
     blocks: list[Block] = [inference_table(report, visualisation)]
     if len(report.models) > 1:
         blocks.append(summary.models_table(report))
+    blocks += [diagram_figure(model.name, model.outline) for model in report.models if model.outline]
     is_named = len(report.models) > 1
     assumed = [
         f"{model.name}: {text}" if is_named else text

@@ -67,11 +67,13 @@ def einsum(call: Call) -> Lowered:
     return Lowered(tuple(records), [shape])
 
 
-@rule("AffineGrid", "matrix", Role.DATA, Role.SHAPE)
+@rule("AffineGrid", "multiply", Role.DATA, Role.SHAPE)
 def affine_grid(call: Call) -> Lowered:
+    """Exporters also spell this as a product and a sum, and `core` must not depend on which they chose."""
     batch, _, *size = call.ints(1)
-    record = op.Contraction(batch, prod(size), len(size) + 1, len(size), None, None)
-    return Lowered((record,), [(batch, *size, len(size))])
+    shape = (batch, *size, len(size))
+    terms = prod(shape) * (len(size) + 1)
+    return Lowered((op.Elementwise("product", terms), op.Elementwise("addition", terms)), [shape])
 
 
 RECURRENT = (Role.DATA, Role.WEIGHT, Role.WEIGHT, Role.BIAS, Role.SHAPE, Role.DATA, Role.DATA, Role.SCALE)
