@@ -139,6 +139,7 @@ def command_rows(folder: Path) -> list[Row]:
     one, fifty, many = (timed("check", proposal(models)) for models in (1, 50, 500))
     endings = ("txt", "json", "md", "tex", "csv", "html", "docx", "xlsx", "svg", "png", "pdf", "dot")
     every = timed("report", LOOP_FILTER, *ON_BLOCKS, *(f"-o{folder / f'all.{ending}'}" for ending in endings))
+    init = seconds(lambda: run(*NNCOMPLEXITY, "init", LOOP_FILTER, *ON_BLOCKS, "-o", folder / "new.toml"), 1)
     large = folder / "20000.onnx"
     return [
         Row("`--help`", f"{timed('--help'):.2f} s"),
@@ -154,7 +155,7 @@ def command_rows(folder: Path) -> list[Row]:
         Row("`report`, a saved LOP3 report", f"{timed('report', folder / 'all.json'):.2f} s"),
         Row(
             "`init`, LOP3",
-            f"{seconds(lambda: run(*NNCOMPLEXITY, 'init', LOOP_FILTER, *ON_BLOCKS, '-o', folder / 'new.toml'), 1):.2f} s",
+            f"{init:.2f} s",
         ),
         Row("`diff`, 6,000 against 20,000 nodes", f"{timed('diff', folder / '6000.onnx', large):.2f} s"),
     ]

@@ -15,10 +15,10 @@ from nncomplexity.report import Report
 FOLDER = Path(__file__).parent
 HEAD = """# ONNX operators
 
-`python -m docs.generate` writes this page from the rules. [Counting](counting.md) explains the kinds of MACs:
-convolution, matrix, multiply and interpolation. Additions, activations, normalisation, pooling, reductions and other
-arithmetic are listed beside the MACs. An operator that is *unknown*, or not on this page, makes the report
-incomplete until you [give it a rule](counting.md#your-own-operators).
+`python -m docs.generate` writes this page from the rules. [Counting](counting.md) explains the kinds of
+MACs: convolution, matrix, multiply and interpolation. Additions, activations, normalisation, pooling,
+reductions and other arithmetic are listed beside the MACs. An operator that is *unknown*, or not on this
+page, makes the report incomplete until you [give it a rule](counting.md#your-own-operators).
 """
 BY_BODY = "as the body that defines it in the standard"
 

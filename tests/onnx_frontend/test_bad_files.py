@@ -87,7 +87,8 @@ def test_a_rule_from_a_file_completes_the_count(cli, mystery, tmp_path):
         "import math, nncomplexity\n"
         "@nncomplexity.register_rule('example::Warp')\n"
         "def warp(shapes, attributes):\n"
-        "    return nncomplexity.Cost(outputs=shapes, interpolation=attributes['taps'] * math.prod(shapes[0]))\n"
+        "    macs = attributes['taps'] * math.prod(shapes[0])\n"
+        "    return nncomplexity.Cost(outputs=shapes, interpolation=macs)\n"
     )
     result = cli("report", mystery, "--input", "10x10", "--rules", tmp_path / "rules.py", "--format", "json")
     assert (result.exit_code, json.loads(result.stdout)["models"][0]["macs"]) == (0, 100 + 300 + 100)

@@ -89,7 +89,7 @@ def test_a_weight_that_a_loop_carries_is_still_a_weight():
 
 
 def test_nested_loops_multiply():
-    inner = "Loop <body = c (int64 i2, bool j2, float[] v2) => (bool j2, float[] r) { r = Conv (v2, w) }> (n, j, v)"
+    inner = "Loop <body = c (int64 t, bool g, float[] u) => (bool g, float[] r) {r = Conv (u, w)}> (n, j, v)"
     proto = model(
         X, f"{TRUE} y = {loop('n, go, x', f'w2 = {inner} k = Identity (j)')}", w=W, n=np.int64(1000)
     )
@@ -114,7 +114,8 @@ def test_tensors_pass_through_sequences():
 
 
 def function(name, body, attributes=""):
-    return f'<domain: "local", opset_import: ["" : 18, "local" : 1]> {name} {attributes} (a, k) => (r) {{ {body} }}'
+    header = '<domain: "local", opset_import: ["" : 18, "local" : 1]>'
+    return f"{header} {name} {attributes} (a, k) => (r) {{ {body} }}"
 
 
 def test_a_function_takes_attributes_from_each_call():

@@ -15,7 +15,8 @@ from nncomplexity.proposal.limits import parse_limit
 def test_a_file_from_notepad(write):
     Path("new").mkdir()
     Path("small.onnx").rename("new/tiny.onnx")
-    text = 'Input = "3840 X 2160"\nChroma = 420\n[Models.Luma]\nPath = ".\\new\\tiny.onnx"\nPlanes = "Luma"\npad-to = "8"\n'
+    text = 'Input = "3840 X 2160"\nChroma = 420\n[Models.Luma]\n'
+    text += 'Path = ".\\new\\tiny.onnx"\nPlanes = "Luma"\npad-to = "8"\n'
     Path("p.TOML").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     report = profile("p.TOML")
     assert (report.macs_per_pixel, report.chroma, report.models[0].name) == ("8", "420", "Luma")

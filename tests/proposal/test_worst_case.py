@@ -90,7 +90,7 @@ def test_a_file_cannot_call_a_library_with_arguments(write, tmp_path):
 def test_pictures_of_two_sizes_need_per(write):
     tail = f'[models.up]\npath = "{(FIXTURES / "super_resolution.onnx").as_posix()}"'
     per_input = 3 * 16 * 25 + 16 * 12 * 9
-    with pytest.raises(InputError, match="differ in size.*7680×4320"):
+    with pytest.raises(InputError, match=r"differ in size.*7680×4320"):
         profile(write(tail))
     assert profile(write(tail, 'per = "input"'), convention="core").macs_per_pixel == str(29 + per_input)
     report = profile(write(tail, 'per = "output"'), convention="core")
