@@ -53,8 +53,7 @@ class Stored:
     """What the model file, or the module, says about a tensor that it holds."""
 
     learned: bool | None = None
-        examples = '"16 (I)" or "32 (F)"'
-        raise InputError(f"{option} '{text}' is not a precision. Write it as {examples}.")
+    """True for a declared parameter, False for a buffer or constant, None if the format is silent."""
     anonymous: bool = False
     """The exporter made this tensor up, so a uniform value is `zeros` or `ones`, not a weight."""
     sparse_values: int | None = None
