@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from tests.sadl.networks import hop, intra_predictor, loop_filter
 HOP_SECONDS = 0.3
 SPEED_UP = 2
 BLOCKS = {"block": "128x128", "extension": 8}
+SKIPPED = "skipped: onnx-tool is not installed"
 PEER = "import onnx_tool; g = onnx_tool.Model({!r}).graph; g.shape_infer(None); g.profile()"
 
 
@@ -28,16 +29,15 @@ def milliseconds(time: float) -> str:
     return f"{1000 * time:.1f} ms"
 
 
-def in_python(what: str, twin: Path, path: Path, options: dict[str, Any], is_large: bool) -> Iterator[Row]:
+def in_python(what: str, twin: Path, path: Path, options: dict[str, Any]) -> Row:
     ours = seconds(lambda: nncomplexity.profile(path, **options), 5)
+    peer = seconds(lambda: count_with_peer(twin), 5) if installed("onnx_tool") else None
+    row = Row(what, milliseconds(ours), f"onnx-tool {milliseconds(peer)}" if peer else SKIPPED)
     if path.stem == "hop":
-        yield Row(what, milliseconds(ours), "", f"under {HOP_SECONDS} s", ours < HOP_SECONDS)
-    if not installed("onnx_tool"):
-        yield Row(what, milliseconds(ours), "skipped: onnx-tool is not installed")
-        return
-    peer = seconds(lambda: count_with_peer(twin), 5)
-    goal = (f"{SPEED_UP}× the peer", ours * SPEED_UP <= peer) if is_large else ()
-    yield Row(what, milliseconds(ours), f"onnx-tool {milliseconds(peer)}", *goal)
+        return replace(row, goal=f"under {HOP_SECONDS} s", holds=ours < HOP_SECONDS)
+    if path.stem == "deep" and peer:  # Only here does the work outweigh the imports.
+        return replace(row, goal=f"{SPEED_UP}× the peer", holds=ours * SPEED_UP <= peer)
+    return row
 
 
 def on_the_command_line(what: str, twin: Path, path: Path) -> Row:
@@ -46,7 +46,7 @@ def on_the_command_line(what: str, twin: Path, path: Path) -> Row:
 
     ours = measured(*NNCOMPLEXITY, "report", path, *(f"--{name}={value}" for name, value in BLOCKS.items()))
     if not installed("onnx_tool"):
-        return Row(what, ours, "skipped: onnx-tool is not installed")
+        return Row(what, ours, SKIPPED)
     return Row(what, ours, f"onnx-tool {measured(sys.executable, '-c', PEER.format(str(twin)))}")
 
 
@@ -61,9 +61,8 @@ def main() -> None:
             ("HOP with 9 times the blocks", "deep", hop(blocks=225), BLOCKS),
         ]:
             twin, path = net.save(Path(folder) / stem)
-            is_large = stem in ("hop", "deep")
-            rows += in_python(f"{what}: `profile`, after imports", twin, path, options, is_large)
-            if is_large:
+            rows.append(in_python(f"{what}: `profile`, after imports", twin, path, options))
+            if stem in ("hop", "deep"):
                 rows.append(on_the_command_line(f"{what}: `report`", twin, path))
     show("SADL files", rows)
 

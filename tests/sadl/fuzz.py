@@ -3,6 +3,7 @@
 The tests run a short seeded pass. For a long one: python -m tests.sadl.fuzz SECONDS [FILE.sadl]...
 """
 
+import faulthandler
 import random
 import re
 import struct
@@ -42,6 +43,7 @@ OPTIONS = [
     make_options(values)
     for values in ({}, {"sparse": True}, {"input": "1080p"}, {"block": "16x16", "sparse": True}, {"pack": 2})
 ]
+HANG_SECONDS = 60
 OVERHEAD = 400_000
 """Bytes for Python's own objects: the records of each layer, and a graph for each size that is tried."""
 
@@ -133,11 +135,13 @@ def main(seconds, *paths):
     while time.monotonic() < end:
         rng = random.Random(seed := tally.total())
         content, options = mutated(rng.choice(contents), rng), rng.choice(OPTIONS)
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         try:
             tally[(outcome if seed % 4 else bounded_outcome)(content, options)] += 1
         except Exception as error:
             tally["failed"] += 1
             print(f"Seed {seed}: {error!r}", flush=True)
+    faulthandler.cancel_dump_traceback_later()
     print(dict(tally))
     return 1 if tally["failed"] else 0
 

@@ -67,6 +67,7 @@ FIELDS = 24
         (("MaxPool", [0], [2, 1, 1, 1]), FIELDS, "for the batch"),
         (("Pad", [0], 3), FIELDS, "mode"),
         (("Const", [], [1] * 7), FIELDS - 4, "sizes"),
+        (("Placeholder", [], [1, 16, END, 3], 0), FIELDS - 4, "of an image"),
         (("Const", [], [-4]), FIELDS - 4, "sizes"),
         (("Const", [], [4], b"\1"), FIELDS + 4, "no matrix"),
     ],

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from nncomplexity.frontends.sadl.constants import MOST_AXES, RANKS, read_constant
 from nncomplexity.frontends.sadl.cursor import LARGEST_INT, Cursor
+from nncomplexity.sizes import LARGEST_SIDE
 
 MOST_LAYERS = 8192
 Fields = dict[str, Any]
@@ -37,6 +38,8 @@ def _constant(cursor: Cursor, version: int) -> Fields:
 
 def _placeholder(cursor: Cursor, version: int) -> Fields:
     dims = cursor.numbers("sizes", RANKS, least=0)
+    if len(dims) == 4 and max(dims) > LARGEST_SIDE:
+        raise cursor.refuse("sizes", f"include {max(dims)}, and those of an image end at {LARGEST_SIDE}")
     return {"dims": dims if len(dims) > 1 else (1, *dims), **_quantizer(cursor, version)}
 
 
