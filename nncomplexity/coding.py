@@ -145,12 +145,16 @@ def _per_weight(given: PerWeight | None) -> Mapping[str, Array] | None:
 def _open(
     source: Any, exact: Sequence[str], key: str | None, parameters_only: bool, model_options: dict[str, Any]
 ) -> Source:
-    call = {name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options}
+    call: dict[str, Any] = {
+        name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options
+    }
     options = make_options(model_options)
     given = [name for name, value in model_options.items() if value is not None and name != "trust"]
     if counting := [name for name in given if name in COUNTING_OPTIONS]:
         raise InputError(f"--{counting[0]} has no bearing on the coded size. Leave it out.")
     ending = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
+    if ending == ".dcb":
+        raise InputError(f"{source} is coded already. Read it with: nncomplexity decompress")
     if key is not None and ending not in CHECKPOINT_ENDINGS:
         raise InputError("--key picks a state dict in a PyTorch checkpoint, and this is none. Leave it out.")
     if isinstance(source, Mapping) or ending in ENDINGS:
@@ -169,14 +173,18 @@ def _open_model(
     from nncomplexity.analysis import stored_parameters
     from nncomplexity.counting import Count
     from nncomplexity.deepcabac.models import source_of
+    from nncomplexity.frontends.sources import is_python
 
     model, placement, parameters = stored_parameters(source, options, **call)
     if options.scope:
         parameters = Count(model, placement, options).parameters
+    opened = source_of(model, parameters, exact, parameters_only)
+    if isinstance(source, str) and is_python(source) and not options.weights:
+        opened = replace(
+            opened, notes=["These are the weights that the code made. Give trained ones with --weights."]
+        )
     name = f"{model.name} ({options.scope})" if options.scope else model.name
-    return replace(
-        source_of(model, parameters, exact, parameters_only), name=name, inputs=placement.graph.inputs
-    )
+    return replace(opened, name=name, inputs=placement.graph.inputs)
 
 
 def decompress(

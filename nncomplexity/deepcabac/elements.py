@@ -23,7 +23,8 @@ def dtype_of(type_name: str) -> np.dtype[Any]:
     require_extra("coding", f"The type {type_name}", "ml_dtypes")
     import ml_dtypes  # It takes longer to load than most models take to code.
 
-    return np.dtype(getattr(ml_dtypes, type_name))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, type_name))
+    return dtype
 
 
 def stored_bytes(type_name: str, elements: int) -> int:

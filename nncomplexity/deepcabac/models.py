@@ -73,11 +73,15 @@ def _onnx_source(
     uses = {(t.name, t.shape or ()): use_of_parameter(t, role) for t, role in parameters.tensors.items()}
     tensors = onnx_graph.take_parameters(graph, model.path and model.path.parent, uses)
     taken = {name for name, _, _ in tensors}
-    others = [(t.name, required_values(t), Use.EXACT) for t in parameters.tensors if t.name not in taken]
+    left = [tensor for tensor in parameters.tensors if tensor.name not in taken]
+    names = unique_names([f"{tensor.name} (in the graph)" for tensor in left])
+    others = [(name, required_values(tensor), Use.EXACT) for name, tensor in zip(names, left, strict=True)]
     contents = contents_of([*tensors, *others], exact)
     notes = []
     if not parameters_only:
         contents = replace(contents, packed_graph=pack_graph(graph.SerializeToString()))
         if others:
-            notes.append(f"Kept exactly, and in the graph as well: {listing(name for name, _, _ in others)}.")
+            notes.append(
+                f"Kept exactly, and in the graph as well: {listing(tensor.name for tensor in left)}."
+            )
     return Source(model.name, contents, model.files, partial(onnx_graph.run, graph), notes=notes)

@@ -35,17 +35,22 @@ def take_parameters(
 
 
 def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path | None = None) -> ModelProto:
-    """A copy of the model that holds these tensors in place of its own."""
+    """A copy of the model that holds these tensors in place of its own.
+
+    `folder` is that of a user's file, which must have a place for every tensor. A stream's own graph still
+    holds those that could not be taken out.
+    """
     if sum(array.nbytes for array in tensors.values()) > LARGEST_GRAPH:
         raise InputError("These weights pass ONNX's limit of 2 GiB for one file. Decompress to .safetensors.")
     model = ModelProto()
     model.CopyFrom(graph)
     slots = _slots(model, folder, {name.rpartition("#")[0] for name in tensors} | set(tensors))
-    if missing := [name for name in tensors if name not in slots]:
+    if folder is not None and (missing := [name for name in tensors if name not in slots]):
         raise InputError(
             f"The ONNX model has no tensor {listing(missing)}. Give the model that was compressed."
         )
-    for name, array in tensors.items():
+    for name in filter(slots.__contains__, tensors):
+        array = tensors[name]
         proto, filled = slots[name][1], numpy_helper.from_array(array)
         if (proto.dims, proto.data_type) != (filled.dims, filled.data_type):
             theirs = f"{shape_text(proto.dims)} {TensorProto.DataType.Name(proto.data_type).lower()}"

@@ -40,7 +40,7 @@ class Search:
 
     def __init__(self, contents: Contents, metric: Metric, at_least: float) -> None:
         self._contents, self._metric, self._at_least = contents, metric, at_least
-        self._ticks = track(itertools.count(), "Searching", "stream")
+        self._ticks = track(itertools.count(), "Searching", " streams")
         self._best: tuple[bytes, Settings] | None = None
         self.trials: dict[Settings, Trial] = {}
 

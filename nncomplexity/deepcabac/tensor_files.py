@@ -192,6 +192,9 @@ def arrays_in(name: str, value: Any) -> Iterator[tuple[str, Array]]:
                 f"Tensor '{name}' has no values: it is on the meta device. Load the weights first."
             )
         yield name, array_of(value)
+    elif isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        for key, item in value.items():
+            yield from arrays_in(f"{name}.{key}", item)
     elif isinstance(value, tuple | list):
         for number, item in enumerate(value):
             yield from arrays_in(f"{name}.{number}", item)

@@ -201,3 +201,18 @@ def test_weights_are_not_put_into_another_model(tmp_path):
     with pytest.raises(InputError, match="Give the model that was compressed"):
         decompress(compressed, tmp_path / "out.onnx", model=MODELS / "luma_filter_large.onnx")
     assert not (tmp_path / "out.onnx").exists()
+
+
+def test_a_weight_that_is_an_attribute_of_a_call_stays_in_the_graph(tmp_path):
+    constant = helper.make_node("Constant", [], ["w"])
+    constant.attribute.add(name="value", ref_attr_name="weight", type=onnx.AttributeProto.TENSOR)
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
+    body = [constant, helper.make_node("MatMul", ["p", "w"], ["q"])]
+    function = helper.make_function("own", "Layer", ["p"], ["q"], body, opsets[:1], ["weight"])
+    call = helper.make_node("Layer", ["x"], ["y"], domain="own", weight=numpy_helper.from_array(MATRICES[0]))
+    graph = helper.make_graph([call], "called", [info("x")], [info("y")])
+    model = helper.make_model(graph, opset_imports=opsets, functions=[function], ir_version=9)
+    compressed = compress(model, STEP)
+    decompress(compressed, tmp_path / "out.onnx")
+    assert "Kept exactly" in compressed.summary.notes[0]
+    assert np.array_equal(outputs(tmp_path / "out.onnx", np.eye(1, 4, dtype=np.float32)), MATRICES[0, :1])

@@ -145,3 +145,8 @@ def test_biases_and_scales_get_a_finer_step_and_statistics_none():
         assert np.array_equal(decoded[name], nearest(weights[name], 0.5 if name == "c.weight" else 0.5 / 64))
     assert np.array_equal(decoded["n.running_var"], weights["n.running_var"])
     assert compressed.summary.parameters == 32
+
+
+def test_no_tensor_in_a_nested_mapping_is_lost():
+    weights = {"a": np.ones((2, 2)), "inner": {"b": np.ones((3, 3)), "c": [np.ones(4)]}, "epoch": 7}
+    assert list(decompress(compress(weights, 1))) == ["a", "inner.b", "inner.c.0"]

@@ -124,3 +124,8 @@ def test_a_class_with_its_weights(cli, tmp_path):
     assert np.array_equal(
         decompress(tmp_path / "w.dcb")["weight"] * 128, (module.weight.detach() * 128).round()
     )
+
+
+def test_weights_that_the_code_made_are_pointed_out():
+    (note,) = compress("torch.nn:PReLU", 0.01, shape="1x1x8x8").summary.notes
+    assert "--weights" in note

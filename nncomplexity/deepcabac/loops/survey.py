@@ -109,7 +109,7 @@ def residual_sizes(kernels: Floats, weights: Ints, sizes: Floats) -> float:
             size += abs(kernels[number, tap] - predicted / 256) / taps
         sizes[number] = size
         total += size
-    return total / count
+    return float(total / count)
 
 
 @compiled
