@@ -38,18 +38,19 @@ class Count:
 
     def _gaps(self) -> list[str]:
         causes: dict[tuple[str, str], list[str]] = defaultdict(list)
-        follows_unknown = False
+        matters = False  # Unknown work on weights is free, as long as the shapes are known.
         for node in self.flow.nodes:
-            if type(first := node.operations[0]) is Unknown and node not in self.flow.preparation:
-                follows_unknown = True
+            if type(first := node.operations[0]) is Unknown:
+                matters |= node not in self.flow.preparation
                 if first.reason:
                     causes[node.operator, first.reason].append(node.name)
         gaps = [
             f"{operator} (at {listing(names, 2)}) {reason.rstrip('.')}."
             for (operator, reason), names in causes.items()
+            if matters
         ]
         gaps += self.flow.graph.gaps
-        if follows_unknown and not gaps:
+        if matters and not gaps:
             gaps = ["Some shapes depend on an operator that is unknown, or on the input's values."]
         if unread := self.counter.unread_weights:
             gaps.append(

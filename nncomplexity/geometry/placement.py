@@ -124,7 +124,13 @@ class _Placer:
 
     def _slope(self, run: Run, image: Image, size: Size) -> Ratios:
         ratio = _over(_ratios(image.size), _ratios(size))
-        if all(map(_is_whole, ratio)) and not (self.margin and ratio != ONE) and self.margin * 2 < min(size):
+        may_crop = self.margin and (ratio != ONE or self.margin * 2 >= min(size))
+        lead = self.inputs.lead
+        if (
+            all(map(_is_whole, ratio))
+            and not may_crop
+            and not (lead and image.batch > run.shapes[lead.name][0])
+        ):
             return ratio
         if slope := self.runner.slope(run, image):
             return slope
@@ -142,7 +148,10 @@ class _Placer:
             made, read = _times(_ratios(image.size), self.output_unit), _times(_ratios(first.size), self.unit)
             wanted = Size(*(max(wanted[a], ceil(core[a] + read[a] - made[a])) for a in AXES))
         if self.inputs.is_open:
-            return self.runner.padded(wanted, self.unit, self.options.pad_to)
+            final = self.runner.padded(wanted, self.unit, self.options.pad_to)
+            if image:
+                self.runner.require_growth(first, final, image.position)
+            return final
         run = self.runner.resized(wanted, self.unit, self.options.pad_to)
         if run and run is not first:
             self.assumptions.append(f"The model's own size of {first.size} is changed to {run.size}.")
@@ -152,7 +161,7 @@ class _Placer:
         made = _times(_ratios(image.size), self.output_unit) if image else None
         patch = _rounded(_times(_ratios(run.size), self.unit)) if run.size else None
         whole = patch or _rounded(made or ONE)
-        if made and not self.input_chroma:
+        if made and not self.input_chroma and not self.inputs.is_open:
             most = Size(*(min(whole[a] - self.margin, floor(made[a] / self.scale[a])) for a in AXES))
         else:
             most = Size(whole.width - self.margin, whole.height - self.margin)
@@ -179,8 +188,7 @@ class _Placer:
     def _without_pictures(self, run: Run) -> Placement:
         """Neither end is a picture, so only the user can say what a call covers."""
         core, inputs = self.block or self.picture, self.inputs
-        is_stated = not inputs.is_open and any(template.is_stated for template in inputs.templates)
-        if core and (is_stated or (self.block and not inputs.is_open)):
+        if core and not inputs.is_open and (self.block or self._is_stated_for(core, run)):
             self.assumptions.append(f"One call is taken to cover one {'block' if self.block else 'picture'}.")
             patch = self._extended(core)
             if run.size and patch.width * run.size.height == patch.height * run.size.width:
@@ -201,6 +209,14 @@ class _Placer:
             "Say what one call covers: --pack N (luma samples along one side of an input position), "
             "--shape, or for a fixed-size model --block WxH (one call a block).",
         )
+
+    def _is_stated_for(self, picture: Size, run: Run) -> bool:
+        """Whether `--shape` gives the input for the whole picture. Other proportions are a patch's."""
+        first = self.inputs.lead or next(iter(self.inputs.templates), None)
+        if first is None or not first.is_stated or run.size is None:
+            return first is not None and first.is_stated
+        across, down = _over(_ratios(picture), _ratios(run.size))
+        return max(across / down, down / across) < 1.3
 
     def _batch(self, run: Run, image: Image | None) -> int:
         """Pictures or blocks in one call. Frames that are stacked on the batch for one output are one."""

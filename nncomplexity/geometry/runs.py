@@ -1,13 +1,15 @@
 """Trying a model at sizes: padding, resizing a fixed model, and how its output follows its input."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from math import ceil
 
+from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import Image, output_images
 from nncomplexity.geometry.shapes import Inputs, shapes_text
-from nncomplexity.graph import Graph, Shape, every_node
+from nncomplexity.graph import Graph, Shape, every_node, shape_text
 from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.graph.operations import Unknown
 from nncomplexity.sizes import Size
@@ -86,10 +88,25 @@ class Runner:
         for step in (Size(256, 256), run.size):
             larger = self._try(Size(run.size.width + step.width, run.size.height + step.height))
             if larger and (grown := larger.image(image.position)):
+                self.require_growth(run, larger, image.position)
                 width, height = (grown.size[axis] - image.size[axis] for axis in (0, 1))
                 is_fixed = min(width, height) <= 0
                 return None if is_fixed else (_simplest(width, step.width), _simplest(height, step.height))
         return None
+
+    def require_growth(self, one: Run, other: Run, position: int) -> None:
+        """An export can claim an open size and yet have the example's size baked into its output."""
+        first, second = one.image(position), other.image(position)
+        if not (first and second and one.size and other.size):
+            return
+        sides = zip(one.size, other.size, first.size, second.size, strict=True)
+        if first.batch != second.batch or any(abs(a - b) >= 64 and c == d for a, b, c, d in sides):
+            shapes = [shape_text(run.graph.outputs[position].shape) for run in (one, other)]
+            raise InputError(
+                f"The output of {self.model.name} does not follow its input: it is {shapes[0]} at {one.size}, "
+                f"and {shapes[1]} at {other.size}. If a size is baked in, give that size with --shape. "
+                "If the output is no picture, add --per input."
+            )
 
 
 def _sentence(error: Exception) -> str:
@@ -104,8 +121,11 @@ def _paddings(wanted: Size, unit: Ratios, pad_to: int | None) -> Iterator[Size]:
 def _simplest(growth: int, step: int) -> Fraction:
     """The simplest ratio that gives `growth` over `step`, up to rounding."""
     exact = Fraction(growth, step)
-    candidates = (exact.limit_denominator(most) for most in range(1, step + 1))
-    return next(ratio for ratio in candidates if abs(ratio * step - growth) < 1)
+
+    def fits(denominator: int) -> bool:
+        return abs(exact.limit_denominator(denominator) * step - growth) < 1
+
+    return exact.limit_denominator(bisect_left(range(step + 1), True, lo=1, key=fits))
 
 
 def _follows(own: Run, run: Run) -> bool:

@@ -87,17 +87,8 @@ class Inputs:
                 size = template.dims[axis := template.side_axes[side]]
                 if size is None:
                     template.dims[axis] = now
-                elif (
-                    was
-                    and isinstance(size, int)
-                    and template.is_image
-                    and (now == was or not self._is_mixed())
-                ):
+                elif was and template.is_image and isinstance(size, int):
                     template.dims[axis] = _scaled(now, Fraction(size, was))
-
-    def _is_mixed(self) -> bool:
-        """A formula for another input says nothing about a fixed lead."""
-        return self.has_formula and self.lead is not None and not self.lead.is_stated
 
     def _set_batch(self, batch: int | None) -> None:
         first = self.lead or next(iter(self.templates), None)

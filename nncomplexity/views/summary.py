@@ -43,7 +43,9 @@ def title_of(report: Report) -> str:
         if len(report.models) == 1
         else f"{len(report.models)} models"
     )
-    return f"{name} at {Size(*report.picture)}" if report.picture else name
+    source = first.geometry.picture if len(report.models) == 1 else None
+    sizes = dict.fromkeys(str(Size(*size)) for size in (source, report.picture) if size)
+    return f"{name} at {' to '.join(sizes)}" if sizes else name
 
 
 def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:

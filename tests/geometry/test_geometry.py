@@ -190,3 +190,23 @@ def test_terms_in_a_shape_follow_the_padded_size():
 def test_wrong_options(options, message):
     with pytest.raises(InputError, match=message):
         profile(convolution(3, 3), **options)
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+@pytest.mark.parametrize("tail", ['y = Resize (a, "", "", baked)', "y = Reshape (a, batched)"])
+def test_an_open_model_with_a_baked_output_is_refused(channels, tail):
+    stored = {"w": (1, channels, 1, 1), "baked": ints(1, 1, 16, 16), "batched": ints(-1, 1, 16, 16)}
+    proto = model(f"(float[1,{channels},H,W] x) => (float[] y)", f"a = Conv (x, w) {tail}", **stored)
+    with pytest.raises(InputError, match="does not follow its input"):
+        profile(proto, input="4K")
+    assert count(proto, input="4K", shape=f"1x{channels}x16x16").macs_per_pixel == str(channels)
+
+
+def test_the_shape_of_a_patch_does_not_say_what_a_call_covers():
+    assert profile(convolution(6, 24), input="4K", shape="1x6x72x72").kmac_per_pixel is None
+
+
+def test_a_term_for_one_input_resizes_a_fixed_picture_too():
+    signature = "(float[1,1,8,8] x, float[1,4,2,2] ref) => (float[] y, float[] z)"
+    proto = model(signature, "y = Mul (x, x)  z = Relu (ref)")
+    assert count(proto, input="4K", shape="ref=1x4xH/4xW/4").macs == PIXELS

@@ -159,3 +159,17 @@ def test_a_huge_constant_is_never_built():
     assert counted.memory.bytes > 4 * 10**12
     as_size = "big = ConstantOfShape <value=int64[1] {1}> (size) n = ReduceSum (big, zero) y = Reshape (x, n)"
     assert not count(model(X, as_size, size=ints(10**12), zero=ints(0))).complete
+
+
+def test_sizes_that_square_at_every_node_are_refused():
+    square = 'f{0} = Reshape (t{0}, flat) t{1} = Einsum <equation="i,j->ij"> (f{0}, f{0})'
+    text = " ".join(square.format(index, index + 1) for index in range(60))
+    with pytest.raises(InputError, match="impossible shape"):
+        count(model("(float[2] t0) => (float[] t60)", text, flat=ints(-1)))
+
+
+def test_a_loop_that_unrolls_past_the_limit_is_refused():
+    chain = " ".join(f"r{index + 1} = Relu (r{index})" for index in range(200))
+    body = f"r0 = Relu (v) {chain} w2 = Concat <axis=3> (r200, x) k = Identity (j)"
+    with pytest.raises(InputError, match="1,000,000 nodes"):
+        count(model(X, f"{TRUE} y = {loop('n, go, x', body)}", n=np.int64(9000)))

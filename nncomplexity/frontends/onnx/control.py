@@ -141,7 +141,9 @@ def _loop(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
         and not any(type(node.operations[0]) is op.Unknown for node in every_node(general.nodes))
     )
     goes_on = True if condition is None else _scalar(general.results[0]) if general else None
-    if bound != 0 and not (is_steady and goes_on is not None):
+    is_too_long = goes_on is True and (bound is None or bound > MOST_UNROLLED)
+    if bound != 0 and not (is_steady and goes_on is not None) and not is_too_long:
+        walk.require_room(body, bound if bound and goes_on else 1)
         unrolled = _apart(walk, lambda: _unroll(walk, step, inputs, bound, is_steady))
         if unrolled.results is not None:
             walk.nodes += unrolled.nodes

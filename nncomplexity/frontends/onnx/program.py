@@ -14,6 +14,8 @@ from onnx import AttributeProto, NodeProto, TensorProto
 from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.scopes import Scopes
 from nncomplexity.frontends.onnx.values import Value, sparse_value, stored_value
+from nncomplexity.graph.model import MOST_NODES
+from nncomplexity.progress import track
 
 MOST_SIZES = 16
 """Elements of the largest tensor that can be a list of sizes, pads or axes."""
@@ -97,10 +99,14 @@ class Parser:
         return program
 
     def _program(
-        self, inputs: list[str], nodes: Iterable[NodeProto], outputs: list[str], constants: dict[str, Value]
+        self, inputs: list[str], nodes: Sequence[NodeProto], outputs: list[str], constants: dict[str, Value]
     ) -> Program:
+        if len(nodes) > MOST_NODES:
+            raise InputError(
+                f"The model has more than {MOST_NODES:,} nodes, which is the limit. Count its parts."
+            )
         steps = []
-        for node in nodes:
+        for node in track(nodes, "Reading the model", "node"):
             kind, results = node.op_type, node.output[:]
             if kind == "Constant" and len(results) == 1 and (value := self.constant(node)):
                 constants[results[0]] = self.keep(value, in_node=True)

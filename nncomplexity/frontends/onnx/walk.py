@@ -21,6 +21,7 @@ from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value, known_v
 from nncomplexity.graph import Node, Role, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES, ShapeError
+from nncomplexity.progress import track
 
 Names = dict[str, Any]
 """Each name stands for a Value, a tuple of them (a sequence) or None (an absent operand)."""
@@ -28,6 +29,7 @@ NO_RULE = (
     "is an operator that nncomplexity has no rule for. "
     "Give it one with --rules FILE.py (see docs/counting.md), or export the model without it"
 )
+MOST_ELEMENTS = (1 << 63) - 1
 MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 """What a rule raises on operands or attributes that the operator's specification forbids."""
 
@@ -68,12 +70,8 @@ class Walk:
 
     def run(self, program: Program, inputs: Sequence[Any], place: Place | None = None) -> list[Any]:
         """Appends the program's nodes to `nodes`, and returns its outputs."""
+        self.require_room(program, 1)
         self.steps_left -= len(program.steps) + 1
-        if self.steps_left < 0:
-            raise InputError(
-                f"The model runs more than {MOST_NODES:,} nodes once its loops are unrolled, "
-                "which is the limit. Count its parts on their own."
-            )
         names: Names = {name: self.names[name] for name in program.outer_names}
         names.update(program.constants)
         names.update(zip(program.inputs, [*inputs, *[None] * len(program.inputs)], strict=False))
@@ -86,9 +84,16 @@ class Walk:
             self.names, self.place = outer
         return [names[name] for name in program.outputs]
 
+    def require_room(self, program: Program, runs: int) -> None:
+        if runs * (len(program.steps) + 1) > self.steps_left:
+            raise InputError(
+                f"The model runs more than {MOST_NODES:,} nodes once its loops are unrolled, "
+                "which is the limit. Count its parts on their own."
+            )
+
     def _run_steps(self, steps: list[Step], names: Names) -> None:
         handlers, (prefix, scope, caller) = self._handlers, self.place
-        for step in steps:
+        for step in track(steps, "Working out shapes", "node"):
             if caller is not None:
                 operator = self.functions.bound(step.operator, caller)
                 step = Step(prefix + step.name, operator, step.inputs, step.outputs, scope + step.scope)
@@ -231,7 +236,7 @@ HANDLERS: dict[str, Handler] = {
 def _plan(call: Call, rule: Rule) -> _Plan:
     lowered = rule.lower(call)
     shapes = lowered.shapes[: call.output_count]
-    if any(size < 0 for shape in shapes for size in shape):
+    if any(min(shape) < 0 or prod(shape) > MOST_ELEMENTS for shape in shapes if shape):
         raise MismatchError(f"gives the impossible shape {shape_text(shapes[0])}")
     first = call.inputs[0].type if call.inputs and call.inputs[0] else FLOAT
     types = [element or first for element in lowered.types] + [first] * call.output_count
