@@ -63,7 +63,7 @@ class Steps:
 
 def main(folder_name: str, parent_id: str) -> None:
     folder = Path(folder_name)
-    threading.Thread(target=_end_with, args=(psutil.Process(int(parent_id)), folder), daemon=True).start()
+    threading.Thread(target=_end_with, args=(int(parent_id), folder), daemon=True).start()
     with suppress(OSError):  # If memory runs out, Linux shall kill this process and no other.
         Path("/proc/self/oom_score_adj").write_bytes(b"1000")
     if sys.platform != "win32":
@@ -78,9 +78,10 @@ def main(folder_name: str, parent_id: str) -> None:
     os._exit(0)  # Threads that the model started must not keep the process alive.
 
 
-def _end_with(parent: psutil.Process, folder: Path) -> None:
+def _end_with(parent_id: int, folder: Path) -> None:
     """A parent that is killed cannot end its child, so the child watches it."""
     with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(parent_id)
         while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
             time.sleep(PARENT_CHECK_SECONDS)
     shutil.rmtree(folder, ignore_errors=True)
@@ -141,7 +142,12 @@ def _fill(outcome: Outcome, job: Job, folder: Path, steps: Steps) -> None:
     steps.begin("making the first call")
     runner.settle()
     steps.beat()
-    process = rise(runner.timed_call)
+    seconds: list[float] = []
+    process = rise(lambda: seconds.append(runner.timed_call()))
+    # onnxruntime plans its memory anew in the second call, and PyTorch has made two calls by now.
+    if isinstance(job.task, OnnxTask) or seconds[0] < timing.WARM_UP_SHARE * job.time_budget:
+        steps.begin("warming up")
+        timing.warm_up(runner.timed_call, job.time_budget, steps.beat)
     figures = _timed(runner, job, steps)
     figures.process_bytes = None if process.bytes is None else process.bytes + runner.input_bytes
     figures.process_method = process.method
@@ -155,8 +161,6 @@ def _fill(outcome: Outcome, job: Job, folder: Path, steps: Steps) -> None:
 
 
 def _timed(runner: Runner, job: Job, steps: Steps) -> Figures:
-    steps.begin("warming up")
-    timing.warm_up(runner.timed_call, job.time_budget, steps.beat)
     steps.begin("timing calls")
     others, start = _others_cpu_seconds(), time.perf_counter()
     found = timing.repeat(runner.timed_call, job.time_budget, steps.beat)

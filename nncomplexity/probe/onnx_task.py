@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import onnx
+from google.protobuf.message import EncodeError
 
 from nncomplexity.counting import Count
 from nncomplexity.errors import listing
@@ -62,7 +63,12 @@ def _at_shapes(original: onnx.ModelProto, shapes: Mapping[str, Shape]) -> bytes:
     _forget_shapes(proto.graph)
     for function in proto.functions:
         function.ClearField("value_info")
-    return bytes(proto.SerializeToString())
+    try:
+        return bytes(proto.SerializeToString())
+    except (EncodeError, ValueError) as error:
+        raise ProbeError(
+            f"The model cannot be handed to onnxruntime: {error}. Above 2 GiB, save it with external weights."
+        ) from error
 
 
 def _forget_shapes(graph: onnx.GraphProto, is_body: bool = False) -> None:
