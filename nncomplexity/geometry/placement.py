@@ -126,11 +126,8 @@ class _Placer:
         ratio = _over(_ratios(image.size), _ratios(size))
         may_crop = self.margin and (ratio != ONE or self.margin * 2 >= min(size))
         lead = self.inputs.lead
-        if (
-            all(map(_is_whole, ratio))
-            and not may_crop
-            and not (lead and image.batch > run.shapes[lead.name][0])
-        ):
+        gains_batch = lead and image.batch > run.shapes[lead.name][0]
+        if ratio[0] == ratio[1] and _is_whole(ratio[0]) and not may_crop and not gains_batch:
             return ratio
         if slope := self.runner.slope(run, image):
             return slope

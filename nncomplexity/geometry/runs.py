@@ -103,8 +103,8 @@ class Runner:
         if first.batch != second.batch or any(abs(a - b) >= 64 and c == d for a, b, c, d in sides):
             shapes = [shape_text(run.graph.outputs[position].shape) for run in (one, other)]
             raise InputError(
-                f"The output of {self.model.name} does not follow its input: it is {shapes[0]} at {one.size}, "
-                f"and {shapes[1]} at {other.size}. If a size is baked in, give that size with --shape. "
+                f"The output of {self.model.name} does not follow its input: it is {shapes[0]} at "
+                f"{one.size}, and {shapes[1]} at {other.size}. If a size is baked in, give it with --shape. "
                 "If the output is no picture, add --per input."
             )
 
