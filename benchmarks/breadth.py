@@ -17,7 +17,7 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +30,8 @@ from nncomplexity.errors import InputError
 from nncomplexity.options import make_options
 
 RIGHT, INCOMPLETE, REFUSED, WRONG, NO_FILE = "right", "incomplete", "refused", "WRONG", "no file"
+MOST_DYNAMO_NODES = 600
+"""That exporter is slow on longer graphs."""
 CORE = make_options({"convention": "core"})
 
 
@@ -107,12 +109,16 @@ def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
     return count, outcomes
 
 
-def exports(module, args, folder: Path) -> Iterator[tuple[str, Path | Exception]]:
+def exports(module, args, folder: Path, is_long: bool) -> Iterator[tuple[str, Path | Exception]]:
     """Each form in turn: its file, or why the other tools could not make one."""
     import onnxruntime
     import torch
     from onnxruntime import quantization
 
+    def complementary_error_function(graph, x):
+        return graph.op("Sub", graph.op("Constant", value_t=torch.tensor(1.0)), graph.op("Erf", x))
+
+    torch.onnx.register_custom_op_symbolic("aten::erfc", complementary_error_function, 13)  # Codecs use it.
     traced = folder / "torchscript.onnx"
 
     def optimise(path):
@@ -142,6 +148,8 @@ def exports(module, args, folder: Path) -> Iterator[tuple[str, Path | Exception]
     }
     for form, make in makers.items():
         path = folder / f"{form.replace(' ', '_')}.onnx"
+        if form == "dynamo" and is_long:
+            continue
         try:
             make(path)
         except Exception as error:
@@ -186,7 +194,7 @@ def sweep(network, options) -> list[Outcome]:
     count, outcomes = check_module(network, module, args)
     if options.onnx and count and count.macs <= options.most_gmac * 1e9:
         with tempfile.TemporaryDirectory() as folder:
-            for form, made in exports(module, args, Path(folder)):
+            for form, made in exports(module, args, Path(folder), len(count.flow.nodes) > MOST_DYNAMO_NODES):
                 if isinstance(made, Exception):
                     outcomes.append(Outcome(form, NO_FILE))
                     continue
@@ -195,6 +203,20 @@ def sweep(network, options) -> list[Outcome]:
                     options.keep.mkdir(parents=True, exist_ok=True)
                     shutil.copy(made, options.keep / f"{network.name}.{made.name}")
     return outcomes
+
+
+@contextmanager
+def printing_to_standard_error() -> Iterator[None]:
+    """A failed export prints its whole graph, from C++."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(original, 1)
+        os.close(original)
 
 
 def rows(tally: dict[str, Counter]) -> Iterator[Row]:
@@ -233,7 +255,7 @@ def main(arguments=()) -> None:
     tally: dict[str, Counter] = {}
     findings = []
     for network in (each for each in chosen if installed(each.package)):
-        with redirect_stdout(sys.stderr):
+        with printing_to_standard_error():
             outcomes = sweep(network, options)
         for form, verdict, detail in outcomes:
             tally.setdefault(form, Counter())[verdict] += 1

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from nncomplexity.counters.flow import Flow
-from nncomplexity.counters.formulas import Convention, terms
+from nncomplexity.counters.formulas import terms
 from nncomplexity.crosscheck.schema import OperatorCheck, Reason
 from nncomplexity.graph import Node
 from nncomplexity.graph import operations as op
+from nncomplexity.options import Convention
 
 PREPARATION = "fvcore charges the preparation of weights"
 UNUSED = "fvcore drops work whose result is not returned"
@@ -65,7 +66,7 @@ def explain(
     with_rules: Collection[str],
     skipped: Collection[str],
 ) -> list[OperatorCheck]:
-    """`theirs` is fvcore's count by operator. It has rules for `with_rules`, and says that it `skipped` some."""
+    """`theirs` is fvcore's count by operator. It can count `with_rules`, and met `skipped`."""
     ours: Counter[str] = Counter()
     reasons: dict[str, Counter[str]] = defaultdict(Counter)
     matter = _nodes_that_matter(flow)

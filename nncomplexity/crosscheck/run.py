@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from nncomplexity.counters.flow import Flow
-from nncomplexity.counters.formulas import Convention, terms
+from nncomplexity.counters.formulas import terms
 from nncomplexity.counters.memory import MemoryCounter
 from nncomplexity.crosscheck.explain import explain
 from nncomplexity.crosscheck.schema import CrossCheck
@@ -21,6 +21,7 @@ from nncomplexity.frontends.torch.state import set_evaluation_mode
 from nncomplexity.frontends.torch.values import MEMORY_MARGIN, free_bytes
 from nncomplexity.graph import Shape
 from nncomplexity.graph.model import Model, ShapeError
+from nncomplexity.options import Convention
 
 QUICK_MACS = 20e9
 """About a second on one core."""
@@ -28,7 +29,7 @@ SMALLER_SIDES = (512, 256, 128, 64)
 
 
 def cross_check(model: Model, shapes: Mapping[str, Shape], convention: Convention = "nnvc") -> CrossCheck:
-    """fvcore's count and ours, at `shapes` or, if a real run of that size is slow or too large, a smaller one."""
+    """fvcore's count and ours, at `shapes` or, if a real run would be slow or too large, at smaller ones."""
     if not isinstance(model, TorchModel):
         raise InputError(f"--cross-check runs fvcore, which takes PyTorch models, and {model.name} is none.")
     require_extra("torch", "--cross-check", "fvcore")
@@ -75,7 +76,7 @@ class _Flat(torch.nn.Module):
     def __init__(self, model: TorchModel, names: list[str]) -> None:
         super().__init__()
         self.inner = model.module
-        self._call = lambda *args, **kwargs: callable_of(model.module, model.method)(*args, **kwargs)
+        self._call: Any = lambda *args, **kwargs: callable_of(model.module, model.method)(*args, **kwargs)
         self._arguments, self._names = model.arguments, names
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:

@@ -278,6 +278,33 @@ def test_work_in_numpy_is_not_passed_as_zero(net, count):
     assert not report.complete and "NumPy" in report.gaps[0]
 
 
+def test_work_that_only_an_entropy_coder_reads_is_charged(net, count):
+    def decode(m):
+        scales = m.hyper(torch.tensor([[[[1.0, 2.0]]]])).flatten().tolist()
+        return m.synthesis(torch.tensor(scales).view(1, 3, 1, 2))
+
+    model = net(decode, hyper=nn.Conv2d(1, 3, 1), synthesis=nn.Conv2d(3, 3, 1))
+    assert count(model, kwargs={}).macs == 2 * (3 + 9)
+
+
+def test_gradients_and_functions_as_operands_give_a_lower_bound(net, count):
+    from torch.nn.attention.flex_attention import flex_attention
+
+    for last in (lambda x: torch.autograd.grad(x.sum(), x), lambda x: flex_attention(x, x, x)):
+        report = count(
+            net(lambda m, x, last=last: last(m.c(x)), c=nn.Conv2d(2, 2, 1)), torch.ones(1, 2, 16, 16)
+        )
+        assert (report.macs, report.complete) == (256 * 4, False)
+
+
+def test_the_callers_autocast_keeps_no_traced_weights(count):
+    layer = nn.Conv2d(3, 3, 1)
+    with torch.autocast("cpu"):
+        layer(torch.ones(1, 3, 2, 2))
+        assert count(layer, input="8x8").parameters == 12
+        assert layer(torch.ones(1, 3, 2, 2)).requires_grad
+
+
 def test_native_code_gets_no_null_pointer(net, count):
     with pytest.raises(InputError, match="native code"):
         count(net(lambda m, x: x.data_ptr()), torch.ones(4))

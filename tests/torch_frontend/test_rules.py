@@ -50,6 +50,7 @@ FUNCTIONS = {
     ),
     "deformable": (torchvision.ops.deform_conv2d, [(1, 4, 7, 7), (1, 18, 5, 5), (6, 4, 3, 3)], 25 * 216),
     "unfolded": (lambda x, w: w @ F.unfold(x, 3), [(1, 2, 6, 6), (5, 18)], 16 * 90),
+    "split at a tensor": (lambda x: torch.dot(*x.tensor_split(torch.tensor([3]))), [(6,)], 3),
     "vmap": (torch.vmap(torch.mv), [(3, 5, 7), (3, 7)], 105),
     "experts": (
         lambda x, w: torch._grouped_mm(x, w, torch.tensor([3, 8], dtype=torch.int32)),
@@ -159,6 +160,12 @@ def test_scripted_and_compiled_parts(convert, count):
     report = count(model, R(1, 3, 8, 8))
     assert (report.macs, report.parameters, report.complete) == (64 * 12 + 36 * 72, 16 + 74 + 4, True)
     assert all(module.training for module in model.modules())
+
+
+def test_frozen_script(count):
+    layers = nn.Sequential(nn.Conv2d(3, 4, 1), nn.PReLU(4), nn.Conv2d(4, 2, 3)).eval()
+    report = count(torch.jit.freeze(torch.jit.script(layers)), input="8x8")
+    assert (report.macs, report.parameters, report.conv_layers) == (64 * 12 + 36 * 72, 16 + 4 + 74, 2)
 
 
 @pytest.mark.parametrize(

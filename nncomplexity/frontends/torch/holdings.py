@@ -75,6 +75,7 @@ class Holdings:
         self.owned: dict[Path, list[Tensor]] = {}
         """The parameters that each module holds itself."""
         self.attribute_names: dict[int, str] = {}
+        self.has_scripts = False
         self._alive: list[object] = []
         found = list(self._walk(root, (), ()))
         for path, module in found:
@@ -84,6 +85,7 @@ class Holdings:
             for name, tensor in private.own_tensors(module)[1]:
                 self._add(tensor, path, name, learned=False)
             is_script = isinstance(module, torch.jit.ScriptModule)
+            self.has_scripts |= is_script
             for name, value in (private.script_attributes(module) if is_script else vars(module)).items():
                 if isinstance(value, torch.ScriptObject):
                     self._add_packed(value, path)
@@ -108,9 +110,7 @@ class Holdings:
             return
         full_name = ".".join((*path, name))
         if nn.parameter.is_lazy(tensor):
-            raise InputError(
-                f"{full_name} belongs to a lazy module and has no size yet. Run the model once, then count it."
-            )
+            raise InputError(f"{full_name} is lazy and has no size yet. Run the model once, then count it.")
         held = self.by_id.get(id(tensor))
         if held is None:
             is_quantiser = not learned and name in ("scale", "zero_point")
@@ -138,4 +138,4 @@ class Holdings:
 
 
 def _is_same(one: Held, other: Held) -> bool:
-    return one.layout == other.layout and one.data.storage_offset() == other.data.storage_offset()
+    return one.layout == other.layout and bool(one.data.storage_offset() == other.data.storage_offset())

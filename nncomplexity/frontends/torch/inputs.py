@@ -62,7 +62,7 @@ def arguments_for(
     unnamed_shapes: int,
     dtype: torch.dtype,
 ) -> Arguments:
-    """Examples where they are given, and a tensor for each other argument that is required or has a --shape."""
+    """The examples, and a tensor for each other argument that is required or has a --shape."""
     parameters = _parameters(call)
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     positional = [p.name for p in named if p.kind is not p.KEYWORD_ONLY]
@@ -74,7 +74,8 @@ def arguments_for(
         count = len(args) if args is not None else 0
     if count > len(positional) and not takes_more:
         raise InputError(
-            f"{count} arguments were given, and the model takes {', '.join(positional) or 'none'}. Give one for each."
+            f"{count} arguments were given, and the model takes {', '.join(positional) or 'none'}. "
+            "Give one for each."
         )
     names = [*positional, *(f"input{index or ''}" for index in range(count - len(positional)))][:count]
     found = Arguments(dict(zip(names, args or (), strict=False)), dict(kwargs or {}))
@@ -119,5 +120,5 @@ def real_input(example: torch.Tensor, shape: Shape, seed: int) -> torch.Tensor:
 
 
 def callable_of(module: torch.nn.Module, method: str) -> Any:
-    """The module itself for `forward`, so that its hooks run. `method` may lead into a part: `decoder.run`."""
+    """The module itself for `forward`, so that its hooks run. `method` may be `decoder.run`."""
     return module if method == "forward" else attrgetter(method)(module)

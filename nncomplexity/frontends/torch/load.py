@@ -123,7 +123,7 @@ class _UntilConvolution(Tracer):
 
 
 def _channels(model: TorchModel) -> int | None:
-    """The first convolution need not be the first to be registered, and inputs may be joined or folded for it."""
+    """The first convolution may be registered late, and inputs may be joined or folded before it."""
     widths, count = _convolution_widths(model), len(model.arguments.open)
     if not count:
         return None

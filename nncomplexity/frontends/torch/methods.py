@@ -40,7 +40,7 @@ def _cpu(device: Any) -> Any:
 
 
 def _to(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
-    return tensor.to(*map(_cpu, args[:1]), *args[1:], **kwargs)  # type: ignore[no-any-return]
+    return tensor.to(*map(_cpu, args[:1]), *args[1:], **kwargs)
 
 
 def _type(tensor: torch.Tensor, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
@@ -58,11 +58,6 @@ class Methods(OnCpu):
         super().__init__()
         questions = tracer.questions
 
-        def to_list(tensor: torch.Tensor) -> Any:
-            real = questions.values_of(tensor)
-            with private.Untraced():
-                return real.tolist()
-
         def to_array(tensor: torch.Tensor, dtype: Any = None, force: bool = False) -> Any:
             array = questions.array_of(tensor)
             return array if dtype is None else array.astype(dtype)
@@ -70,11 +65,17 @@ class Methods(OnCpu):
         def set_requires_grad(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
             return tensor
 
+        def differentiate(*args: Any, **kwargs: Any) -> None:
+            raise questions.stop("the model computes gradients, and a backward pass cannot be counted")
+
         self.handlers |= {
+            torch.autograd.grad: differentiate,
+            torch.autograd.backward: differentiate,
+            torch.Tensor.backward: differentiate,
             private.SET_DATA: lambda tensor, data: assign_data(tracer, tensor, data),
             private.SET_REQUIRES_GRAD: set_requires_grad,
             torch.Tensor.requires_grad_: set_requires_grad,
-            torch.Tensor.tolist: to_list,
+            torch.Tensor.tolist: questions.list_of,
             torch.Tensor.numpy: to_array,
             torch.Tensor.__array__: to_array,
             torch.Tensor.__repr__: Shadow.__repr__,

@@ -104,6 +104,7 @@ class TorchModel(Model):
         graph.notes += tracer.questions.notes(
             "random inputs" if self.arguments.open else "the example's values"
         )
+        graph.ran_for_real = tracer.questions.has_run_for_real
         graph.gaps += tracer.questions.gaps()
         graph.idle_modules = () if tracer.questions.halt else tracer.scopes.idle_modules(tracer.read)
         return graph

@@ -31,13 +31,17 @@ class Operator:
             overload.tags
         )
         self.is_random = torch.Tag.nondeterministic_seeded in overload.tags
+        is_tagged = torch.Tag.pointwise in overload.tags or (
+            name in ("max", "min") and "other" in self.defaults
+        )
+        self.is_pointwise = is_tagged and self.is_built_in and name != "clone" and not self.is_random
         self.rule: Rule | None = RULES.get(self.name) or RULES.get(self.name.removesuffix("_copy"))
         self.expand: Callable[..., Any] | None = None
         """For an operator without a rule: the same work in other operators."""
         if self.rule is None:
             self.expand = private.definition_of(overload)
         if self.rule is None and self.expand is None and self.is_built_in:
-            if torch.Tag.pointwise in overload.tags:
+            if self.is_pointwise:
                 self.rule = arithmetic
             else:
                 self.expand = private.decomposition_of(overload)

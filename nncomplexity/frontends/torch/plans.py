@@ -10,7 +10,7 @@ from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, dense, element_type, layout_of, thaw
 from nncomplexity.frontends.torch.operators import Operator
 from nncomplexity.frontends.torch.rules import Call, Operand
-from nncomplexity.frontends.torch.shapes import known_results
+from nncomplexity.frontends.torch.shapes import known_results, pointwise_result
 from nncomplexity.frontends.torch.values import UnavailableError
 from nncomplexity.graph import ElementType, Role
 from nncomplexity.graph import operations as op
@@ -39,6 +39,7 @@ class Result(NamedTuple):
 class Plan:
     def __init__(self, operator: Operator, arguments: Any, keywords: Any, layouts: Sequence[Layout]) -> None:
         self.operator = operator
+        self.name = operator.name
         self._frozen = (arguments, keywords)
         self._layouts = layouts
         operands = [Operand(position, *layout) for position, layout in enumerate(layouts)]
@@ -67,12 +68,14 @@ class Plan:
 
     def work_out(self) -> None:
         """Fill the plan in from shapes alone. Raises what the real operator would, or NeedsRealRunError."""
-        known = self._declared_results() or known_results(self.call)
-        if known is not None:
-            self.returned = _map(known, Layout | Operand, self._add_known)
-            self._finish()
-            return
         with private.Untraced():
+            known = self._declared_results() or known_results(self.call)
+            if known is None and self.operator.is_pointwise:
+                known = pointwise_result(self.call, lambda operands: self._call(operands, "cpu"))
+            if known is not None:
+                self.returned = _map(known, Layout | Operand, self._add_known)
+                self._finish()
+                return
             operands = [_on_meta(layout) for layout in self._layouts]
             try:
                 returned = self._call(operands, "meta")
@@ -174,7 +177,7 @@ class Plan:
         attributes = {name: value for name, value in self.call.named.items() if not self.call.operands(name)}
         declared, shapes = apply_rule(rule, [layout.shape for layout in self._layouts], attributes)
         self.operations = (declared,)
-        if shapes is None:
+        if shapes is None or self.operator.written:
             return None
         layouts = [
             dense(tuple(shape), self._layouts[0].dtype if self._layouts else torch.float32)
@@ -188,20 +191,20 @@ class Plan:
     def _finish(self) -> None:
         first = self.results[0] if self.results else None
         self.is_plain = type(self.returned) is _Index
-        self.does_nothing = first is None or (
-            len(self.results) == 1
+        returns_operand = (
+            first is not None
+            and len(self.results) == 1
             and first.is_operand
             and not first.written
             and first.layout == self._layouts[first.alias]
         )
-        if not self.operations:
+        self.does_nothing = self.operator.is_built_in and (first is None or returns_operand)
+        if not self.operations and not self.does_nothing:
             self.call.outputs = [result.layout.shape for result in self.results]
             rule = self.operator.rule
-            if rule is None:
-                self.operations = (op.Unknown(NO_RULE),)
-                self.does_nothing = self.does_nothing and self.operator.is_built_in
-            elif not self.does_nothing:
-                self.operations = tuple(rule.lower(self.call))
+            self.operations = tuple(rule.lower(self.call)) if rule else (op.Unknown(NO_RULE),)
+            if isinstance(self.operations[0], op.Unknown):
+                self.name = self.operator.qualified_name  # What a user's rule must be called.
         self.is_random = bool(self.operations) and self.operations[0] == op.Generation(varying=True)
 
     def rebuild(self, tensors: Sequence[torch.Tensor]) -> Any:

@@ -20,7 +20,15 @@ SET_DATA = _C.TensorBase.data.__set__
 SET_REQUIRES_GRAD = _C.TensorBase.requires_grad.__set__
 
 
-class DispatchMode(TorchDispatchMode):
+class DispatchMode(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    supports_higher_order_operators = True
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()  # type: ignore[no-untyped-call]
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Skipping Dynamo imports it, which takes longer than a whole count.
@@ -42,6 +50,9 @@ def whole_operators() -> Iterator[None]:
         stack.enter_context(torch.no_grad())
         stack.enter_context(_C._AutoDispatchBelowADInplaceOrView())
         stack.enter_context(torch.jit.optimized_execution(False))  # type: ignore[attr-defined]
+        # Autocast keeps its copies of weights until its outermost block ends, which may be the caller's.
+        stack.callback(torch.clear_autocast_cache)
+        torch.clear_autocast_cache()
         if "torch._dynamo" in sys.modules:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         yield
@@ -60,6 +71,11 @@ class Untraced:
             guard.__exit__(*failure)
 
 
+def is_higher_order(operator: Any) -> bool:
+    """Whether it takes functions, as `torch.cond` and `flex_attention` do."""
+    return isinstance(operator, torch._ops.HigherOrderOperator)
+
+
 def schema_of(overload: Any) -> Any:
     return overload._schema
 
@@ -73,7 +89,7 @@ def definition_of(overload: Any) -> Callable[..., Any] | None:
 
 
 def decomposition_of(overload: Any) -> Callable[..., Any] | None:
-    """An equivalent in other ATen operators. The rest of PyTorch's table leads to `prims`, which has no rules."""
+    """An equivalent in other ATen operators. The rest of the table leads to `prims`, which have no rules."""
     function = decomposition_table.get(overload)
     return function if function and function.__module__ == "torch._decomp.decompositions" else None
 
@@ -90,7 +106,7 @@ def script_methods(packed: Any) -> list[str]:
 def script_attributes(module: Any) -> dict[str, Any]:
     """What a TorchScript module keeps outside its `__dict__`, where its code can change it."""
     module = getattr(module, "_actual_script_module", module)
-    names = module._concrete_type.get_attributes()
+    names = module._concrete_type.get_attributes() if hasattr(module, "_concrete_type") else ()
     return {name: module._c.getattr(name) for name in names if module._c.hasattr(name)}
 
 

@@ -10,7 +10,7 @@ import torch
 
 from nncomplexity.errors import listing
 from nncomplexity.frontends.torch.layouts import QUANTISED
-from nncomplexity.frontends.torch.plans import NO_RULE, Plan
+from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.private import Untraced
 from nncomplexity.frontends.torch.shadow import Value
 from nncomplexity.frontends.torch.source_lines import answer_that_avoids_raising, place_now
@@ -24,7 +24,6 @@ from nncomplexity.frontends.torch.values import (
     stand_in,
     tensors_in,
 )
-from nncomplexity.graph import operations as op
 
 if TYPE_CHECKING:
     from nncomplexity.frontends.torch.trace import Tracer
@@ -50,24 +49,28 @@ class Questions:
         self.halt = ""
         """Why the graph ends early, if it does."""
 
+    @property
+    def has_run_for_real(self) -> bool:
+        return bool(self._answered or self._guessed)
+
     def notes(self, inputs: str) -> list[str]:
         if not self._answered:
             return []
         return [
-            f"The model's course depends on tensor values, at {listing(self._answered, 3)}. It ran for real that "
-            f"far, on {inputs}, and the figures are those of the one path that was seen."
+            f"The model's course depends on tensor values, at {listing(self._answered, 3)}. It ran for "
+            f"real that far, on {inputs}, and the figures are those of the one path that was seen."
         ]
 
     def gaps(self) -> list[str]:
         gaps = [
-            f"The model's course depends on tensor values, at {place}, and {reason}. Zeros stood in for them. "
-            "Count at a smaller size, or in blocks with --block."
+            f"The model's course depends on tensor values, at {place}, and {reason}. Zeros stood in for "
+            "them. Count at a smaller size, or in blocks with --block."
             for place, reason in list(self._guessed.items())[:1]
         ]
         if self._escaped:
             gaps.append(
-                f"Values leave PyTorch for NumPy at {listing(self._escaped, 3)}, and work on them there cannot be "
-                "counted. Write that step with PyTorch's operators, or count the part before it with --method."
+                f"Values leave PyTorch for NumPy at {listing(self._escaped, 3)}, where work cannot be "
+                "counted. Write that step in PyTorch, or count the part before it with --method."
             )
         return [*gaps, self.halt] if self.halt else gaps
 
@@ -104,6 +107,11 @@ class Questions:
         self._tracer.note_reading(value)
         return self._compute([value])[0]
 
+    def list_of(self, tensor: torch.Tensor) -> Any:
+        real = self.values_of(tensor)
+        with Untraced():
+            return real.tolist()
+
     def array_of(self, tensor: torch.Tensor) -> Any:
         if self._tracer.value_of(tensor).view.contents.varying:
             self._escaped[self._place()] = None
@@ -129,7 +137,7 @@ class Questions:
             try:
                 returned = plan.run(operands, self._tracer.steps)
             except UnavailableError as error:
-                self._tracer.note_unknown(plan.operator.name, values, op.Unknown(NO_RULE))
+                self._tracer.note_unknown(plan.operator.qualified_name, values)
                 raise self.stop(f"{error}, and no rule gives the shapes of its outputs") from None
             plan.learn_from(operands, returned)
         if plan.does_nothing:

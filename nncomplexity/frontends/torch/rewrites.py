@@ -1,4 +1,4 @@
-"""Operators that are answered on the spot, or traced as other operators: questions, masks, quantised layers."""
+"""Operators that are answered on the spot, or traced as others: questions, masks, quantised layers."""
 
 from __future__ import annotations
 
@@ -29,11 +29,19 @@ def _index(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]
     source, indices = args
     if not any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices):
         return NotImplemented
-    positions = []
+    positions: list[Any] = []
     for each in indices:
         is_mask = each is not None and each.dtype in (torch.bool, torch.uint8)
         positions += _call(tracer, aten.nonzero_numpy.default, each) if is_mask else [each]
     return tracer.call(operator, (source, positions))
+
+
+def _split_at(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+    """PyTorch's own definition reads the memory of a tensor of positions."""
+    if not isinstance(args[1], torch.Tensor):
+        return NotImplemented
+    overload = aten.tensor_split.indices if args[1].shape else aten.tensor_split.sections
+    return _call(tracer, overload, args[0], tracer.questions.list_of(args[1]), *args[2:])
 
 
 def _set(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -59,7 +67,7 @@ def _as(overload: Any, *positions: int) -> Rewrite:
 
 
 def _packed_layer(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
-    packed = next((each for each in args if isinstance(each, torch.ScriptObject)), None)
+    packed: Any = next((each for each in args if isinstance(each, torch.ScriptObject)), None)
     if packed is None or not (parts := tracer.holdings.packed.get(hash(packed))):
         return NotImplemented
     if "linear" in operator.name:
@@ -119,6 +127,7 @@ REWRITES: dict[str, Rewrite] = {
     "is_pinned": lambda tracer, operator, args, kwargs: False,
     "index": _index,
     "set": _set,
+    "tensor_split": _split_at,
     "profiler::.*": _for_real,
     "_sparse_mm": _as(aten.mm.default, 0, 1),
     "_sparse_addmm": _as(aten.addmm.default, 0, 1, 2),

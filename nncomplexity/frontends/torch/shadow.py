@@ -62,8 +62,6 @@ class Shadow(torch.Tensor):
         return func(*map(_made_real, args), **{name: _made_real(each) for name, each in kwargs.items()})
 
     def nn_real(self) -> torch.Tensor:
-        if self.nn_tracer.is_running:
-            return self.nn_tracer.questions.values_of(self)
         if "nn_computed" not in vars(self):
             self.nn_computed = compute_once(
                 self.nn_value.view._replace(contents=self.nn_value.memory.contents)
@@ -71,9 +69,9 @@ class Shadow(torch.Tensor):
         return self.nn_computed
 
     def tolist(self) -> Any:
-        real = self.nn_real()
-        with private.Untraced():
-            return real.tolist()
+        if self.nn_tracer.is_running:
+            return self.nn_tracer.questions.list_of(self)
+        return self.nn_real().tolist()
 
     def numpy(self, *, force: bool = False) -> Any:
         if self.nn_tracer.is_running:
@@ -82,14 +80,15 @@ class Shadow(torch.Tensor):
 
     # `torch.tensor([height, width])` calls these with the dispatcher's Python hooks turned off.
     def __float__(self) -> float:
-        real = self.nn_real()
-        with private.Untraced():
-            return float(real)
+        return float(self._number())
 
     def __int__(self) -> int:
-        real = self.nn_real()
-        with private.Untraced():
-            return int(real)
+        return int(self._number())
+
+    def _number(self) -> Any:
+        return (
+            self.nn_tracer.questions.number_of(self) if self.nn_tracer.is_running else self.nn_real().item()
+        )
 
     def __index__(self) -> int:
         if self.is_floating_point() or self.numel() != 1:
@@ -100,9 +99,9 @@ class Shadow(torch.Tensor):
         return self.clone()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return self.nn_real().__reduce_ex__(protocol)
+        return self.nn_real().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
 
-    def __repr__(self, *, tensor_contents: Any = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"tensor(..., size={tuple(self.shape)}, dtype={self.dtype})"
 
     def __format__(self, spec: str) -> str:

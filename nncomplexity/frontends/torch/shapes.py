@@ -11,6 +11,7 @@ import torch
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, dense
 from nncomplexity.frontends.torch.rules import Call, Operand, convolutions, recurrent
 from nncomplexity.frontends.torch.rules.call import broadcast
+from nncomplexity.graph import Shape
 
 _SHAPES: dict[str, Callable[[Call], Any]] = {}
 
@@ -37,14 +38,19 @@ def _is_expanded(operand: Operand) -> bool:
     return 0 in operand.strides
 
 
+def _like(source: Operand, shape: Shape) -> Layout:
+    """Layers on images keep a channels-last layout."""
+    is_channels_last = len(shape) > 3 and source.strides[1] == 1 < source.shape[1]
+    return dense(shape, source.dtype, [0, *range(2, len(shape)), 1] if is_channels_last else None)
+
+
 @_results_of(convolutions.NAMES)
 def _convolution(call: Call) -> Layout:
     source = call["input"]
     layer = convolutions.describe(call)
     batch = (layer.batch,) if len(source.shape) == len(layer.out_size) + 2 else ()
     shape = (*batch, layer.out_channels, *layer.out_size)
-    is_channels_last = batch and len(shape) > 3 and source.strides[1] == 1 < source.shape[1]
-    return dense(shape, source.dtype, [0, *range(2, len(shape)), 1] if is_channels_last else None)
+    return _like(source, shape) if batch else dense(shape, source.dtype)
 
 
 @_results_of("linear")
@@ -83,22 +89,68 @@ def _attention(call: Call) -> Layout | None:
     return dense((*query.shape[:-1], value.shape[-1]), query.dtype)
 
 
-@_results_of(
-    "add sub rsub mul div neg abs relu relu6 leaky_relu gelu silu sigmoid tanh hardtanh hardswish hardsigmoid "
-    "mish elu softplus exp log sqrt rsqrt pow clamp clamp_min clamp_max round floor erf erfc sin cos "
-    "maximum minimum reciprocal sign addcmul"
-)
-def _elementwise(call: Call) -> Layout | None:
-    """For floats of one type. Meta kernels know the rules of promotion."""
-    operands = [operand for operand in call.all_operands() if operand is not call.get("out")]
-    dtype = operands[0].dtype if operands else torch.int64
-    if not dtype.is_floating_point or any(operand.dtype is not dtype for operand in operands):
-        return None
-    if any(isinstance(value, complex) for value in call.named.values()):
+def pointwise_result(call: Call, run: Callable[[list[torch.Tensor]], Any]) -> Layout | None:
+    """The shape by broadcasting, and the type from a real call on single elements."""
+    operands = call.all_operands()
+    if not operands or call.get("out") or any(each.dtype in QUANTISED for each in operands):
         return None
     shape = broadcast(*(operand.shape for operand in operands))
+    try:
+        dtype = run([torch.ones((1,) * bool(each.shape), dtype=each.dtype) for each in operands]).dtype
+    except (RuntimeError, AttributeError):
+        return None
     pattern = next((each for each in operands if each.shape == shape and not _is_expanded(each)), None)
     return dense(shape, dtype, _axis_order(pattern) if pattern else None)
+
+
+@_results_of("sum mean amax amin linalg_vector_norm")
+def _reduction(call: Call) -> Layout | None:
+    source, axes = call.first, call.axes()
+    if not source.dtype.is_floating_point or call.get("dtype") or not source.elements:
+        return None
+    sizes = [1 if axis in axes else size for axis, size in enumerate(source.shape)]
+    kept = [size for axis, size in enumerate(sizes) if call.get("keepdim") or axis not in axes]
+    return dense(tuple(kept), source.dtype)
+
+
+@_results_of("adaptive_avg_pool2d")
+def _adaptive_pool(call: Call) -> Layout | None:
+    source = call.first
+    return _like(source, (*source.shape[:-2], *call.per_axis("output_size", 2))) if source.shape[2:] else None
+
+
+@_results_of("upsample_nearest2d upsample_bilinear2d upsample_bicubic2d")
+def _resize(call: Call) -> Layout | None:
+    source = call.first
+    factors = zip(source.shape[2:], call.get("scale_factors", ()), strict=False)
+    size = call["output_size"] or [int(side * factor) for side, factor in factors]
+    if min(size, default=1) < 1:
+        raise RuntimeError("the result would be empty")
+    return _like(source, (*source.shape[:2], *size)) if len(source.shape) == 4 else None
+
+
+@_results_of("grid_sampler")
+def _sample(call: Call) -> Layout | None:
+    source, grid = call.first.shape, call["grid"].shape
+    fits = len(source) == len(grid) == grid[-1] + 2 and source[0] == grid[0]
+    return dense((*source[:2], *grid[1:-1]), call.first.dtype) if fits else None
+
+
+@_results_of("pixel_shuffle")
+def _pixel_shuffle(call: Call) -> Layout | None:
+    shape, factor = call.first.shape, call["upscale_factor"]
+    if len(shape) < 3 or shape[-3] % factor**2:
+        return None
+    return _like(call.first, (*shape[:-3], shape[-3] // factor**2, shape[-2] * factor, shape[-1] * factor))
+
+
+@_results_of("stack")
+def _stack(call: Call) -> Layout | None:
+    parts = call["tensors"]
+    if len({(part.shape, part.dtype) for part in parts}) != 1:
+        return None
+    axis = range(len(parts[0].shape) + 1)[call["dim"]]
+    return dense((*parts[0].shape[:axis], len(parts), *parts[0].shape[axis:]), parts[0].dtype)
 
 
 def _check_channels(call: Call, *names: str) -> Layout:
@@ -112,6 +164,11 @@ def _check_channels(call: Call, *names: str) -> Layout:
 @_results_of("batch_norm")
 def _batch_norm(call: Call) -> Layout | None:
     return None if call["training"] else _check_channels(call, "weight", "running_mean")
+
+
+@_results_of("instance_norm")
+def _instance_norm(call: Call) -> Layout:
+    return _check_channels(call, "weight", "running_mean")
 
 
 @_results_of("group_norm")
@@ -131,8 +188,8 @@ def _layer_norm(call: Call) -> Layout | None:
     return dense(source.shape, source.dtype) if source.shape[-len(normalised) :] == normalised else None
 
 
-@_results_of("softmax")
-def _softmax(call: Call) -> Layout:
+@_results_of("softmax roll")
+def _same_shape(call: Call) -> Layout:
     return dense(call.first.shape, call.get("dtype") or call.first.dtype)
 
 

@@ -71,8 +71,8 @@ class Source:
                 opened.module, opened.args, opened.kwargs = module, args, kwargs
             case _:
                 raise InputError(
-                    f"{self.text} gives a {type(found).__name__}. It must be a torch.nn.Module, its class, or a "
-                    "function that returns a module or (module, example_args)."
+                    f"{self.text} gives a {type(found).__name__}. It must be a torch.nn.Module, its class, "
+                    "or a function that returns a module or (module, example_args)."
                 )
         return opened
 
@@ -81,8 +81,9 @@ class Source:
             signature = inspect.signature(factory)
             signature.bind(**self.arguments)
         except TypeError as error:
+            takes = listing(signature.parameters, 25) or "nothing"
             raise InputError(
-                f"{self.text} cannot be built: {error}. It takes {listing(signature.parameters, 25) or 'nothing'}. "
+                f"{self.text} cannot be built: {error}. It takes {takes}. "
                 "Give constructor arguments as --arg NAME=VALUE."
             ) from None
         except ValueError:  # Native code has no signature.

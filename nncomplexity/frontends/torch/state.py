@@ -113,7 +113,7 @@ def seeded() -> Iterator[None]:
 
 
 def set_evaluation_mode(modules: Sequence[nn.Module]) -> None:
-    """Through the model's own `train` method, which may re-fuse its branches. The first module is the root."""
+    """Through the model's own `train` method, which may re-fuse its branches. The root comes first."""
     overrides_train = any(type(module).train is not nn.Module.train for module in modules)
     for module in modules:
         if overrides_train and getattr(module, "training", False):

@@ -11,7 +11,7 @@ from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.holdings import Held, Holdings, hold, memory_of
 from nncomplexity.frontends.torch.layouts import Layout, freeze
 from nncomplexity.frontends.torch.operators import Operator, operator_of
-from nncomplexity.frontends.torch.plans import NeedsRealRunError, Plan, Result
+from nncomplexity.frontends.torch.plans import NO_RULE, NeedsRealRunError, Plan, Result
 from nncomplexity.frontends.torch.questions import Questions
 from nncomplexity.frontends.torch.rewrites import Rewrite, rewrite_for
 from nncomplexity.frontends.torch.scopes import Scopes
@@ -21,15 +21,13 @@ from nncomplexity.graph import Node, Role, Stored, Tensor, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
 
-_ALIAS = (op.Indexing(),)
-
 
 class Tracer(private.DispatchMode):
     def __init__(self, holdings: Holdings, plans: dict[Any, Plan]) -> None:
         super().__init__()
         self.holdings = holdings
         self.scopes = Scopes(holdings)
-        self.questions = Questions(self)
+        self.questions: Questions = Questions(self)
         self.nodes: list[Node] = []
         self.stored = list(holdings.stored)
         self.read: list[Tensor] = []
@@ -54,6 +52,10 @@ class Tracer(private.DispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if id(func) not in self._operators:
+            if private.is_higher_order(func):
+                raise self.questions.stop(
+                    f"{func.name()} runs functions of its own, which cannot be followed"
+                )
             self._operators[id(func)] = (operator_of(func), rewrite_for(operator_of(func)))
         operator, rewrite = self._operators[id(func)]
         if rewrite and (returned := rewrite(self, operator, args, kwargs or {})) is not NotImplemented:
@@ -102,7 +104,7 @@ class Tracer(private.DispatchMode):
             varying = varying or views[position].contents.varying
         outputs: list[Tensor] = []
         inputs = [value.tensor for value in values]
-        self.nodes.append(Node(name, plan.operator.name, plan.operations, inputs, plan.roles, outputs, scope))
+        self.nodes.append(Node(name, plan.name, plan.operations, inputs, plan.roles, outputs, scope))
         returned = []
         for index, result in enumerate(plan.results):
             tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
@@ -122,7 +124,7 @@ class Tracer(private.DispatchMode):
                 contents = Contents(result.elements, result.layout.dtype, varying, step)
                 value = Value(View(result.layout, 0, contents), Memory(contents, tensor), tensor)
             if not varying:
-                tensor.source = value.view
+                tensor.source = value.view.array
             returned.append(self._handle(value, result, given))
         return returned[0] if plan.is_plain else plan.rebuild(returned)
 
@@ -155,7 +157,7 @@ class Tracer(private.DispatchMode):
         )
         target.view, target.tensor = View(view.layout, view.offset, memory.contents), tensor
         if not varying:
-            tensor.source = target.view
+            tensor.source = target.view.array
         if is_whole:
             memory.tensor = tensor
         else:
@@ -163,11 +165,8 @@ class Tracer(private.DispatchMode):
             memory.tensor = self._alias("update", [whole, tensor], whole.shape, whole)
 
     def _alias(self, operator: str, inputs: list[Tensor], shape: Any, owner: Tensor) -> Tensor:
-        scope = self.scopes.current()
-        tensor = Tensor(self.new_name(operator, scope), shape, owner.type, owner.buffer or owner)
-        self.nodes.append(
-            Node(tensor.name, operator, _ALIAS, inputs, [Role.DATA] * len(inputs), [tensor], scope)
-        )
+        tensor = Tensor("", shape, owner.type, owner.buffer or owner)
+        tensor.name = self._add_node(operator, op.Indexing(), inputs, [tensor])
         return tensor
 
     def value_of(self, tensor: torch.Tensor) -> Value:
@@ -181,14 +180,14 @@ class Tracer(private.DispatchMode):
             shape, whole = value.view.layout.shape, memory.tensor
             value.tensor = self._alias("view", [whole], shape, whole)
             if not memory.contents.varying:
-                value.tensor.source = value.view
+                value.tensor.source = value.view.array
         return value
 
     def _adopt(self, tensor: torch.Tensor) -> Value:
         held = self.holdings.by_id.get(id(tensor))
         if held is None:
             with private.Untraced():
-                held = self._hold_stranger(tensor.nn_real() if isinstance(tensor, Shadow) else tensor)
+                held = self._hold_stranger(tensor)
         elif id(held) not in self._real:
             self.read.append(held.tensor)
         value = self._real.get(id(held)) or self.leaf(held.layout, held.tensor, held.flat, varying=False)
@@ -199,30 +198,45 @@ class Tracer(private.DispatchMode):
     def _hold_stranger(self, tensor: torch.Tensor) -> Held:
         """A tensor that the module has not registered: an attribute, a global, a layer in a plain list."""
         name = self.holdings.attribute_names.get(id(tensor), f"unregistered.{len(self.stored)}")
+        if isinstance(tensor, Shadow):  # Made by an earlier run, so it is nothing that the model stores.
+            return self._hold_literal(tensor.nn_real())
         if sharers := self.holdings.by_memory.get(memory_of(tensor)):
             held = hold(tensor, name, None)
             self.read.append(sharers[0].tensor)
-            self._add_source(held.tensor, "view", op.Indexing(), [sharers[0].tensor])
+            self._add_node("view", op.Indexing(), [sharers[0].tensor], [held.tensor])
             return held
-        held = hold(tensor, name, Stored(isinstance(tensor, torch.nn.Parameter)))
+        # Freezing turns a TorchScript module's parameters into constants of its code.
+        is_undeclared = self.holdings.has_scripts and id(tensor) not in self.holdings.attribute_names
+        held = hold(
+            tensor, name, Stored(isinstance(tensor, torch.nn.Parameter) or (None if is_undeclared else False))
+        )
         self.stored.append(held.tensor)
         return held
 
     def adopt_literal(self, tensor: torch.Tensor) -> torch.Tensor:
         """For `torch.tensor(...)` inside the run."""
         with private.Untraced():
-            held = hold(tensor, "literal", None)
-        self._add_source(held.tensor, "tensor", op.Generation(), [])
+            held = self._hold_literal(tensor)
         return self.shadow_of(self.leaf(held.layout, held.tensor, held.flat, varying=False))
 
-    def _add_source(
-        self, tensor: Tensor, operator: str, operation: op.Operation, inputs: list[Tensor]
-    ) -> None:
+    def _hold_literal(self, tensor: torch.Tensor) -> Held:
+        held = hold(tensor, "literal", None)
+        self._add_node("tensor", op.Generation(), [], [held.tensor])
+        return held
+
+    def _add_node(
+        self,
+        operator: str,
+        operation: op.Operation,
+        inputs: list[Tensor],
+        outputs: list[Tensor],
+        role: Role = Role.DATA,
+    ) -> str:
+        """For a step that no operator of PyTorch's stands for. Returns the node's name."""
         scope = self.scopes.current()
         name = self.new_name(operator, scope)
-        self.nodes.append(
-            Node(name, operator, (operation,), inputs, [Role.DATA] * len(inputs), [tensor], scope)
-        )
+        self.nodes.append(Node(name, operator, (operation,), inputs, [role] * len(inputs), outputs, scope))
+        return name
 
     def leaf(self, layout: Layout, tensor: Tensor, load: Any, varying: bool) -> Value:
         contents = Contents(layout.extent, layout.dtype, varying, None)
@@ -236,7 +250,7 @@ class Tracer(private.DispatchMode):
         return shadow
 
     def rebind(self, tensor: torch.Tensor, value: Value) -> None:
-        """As `tensor.data = ...`. A real tensor keeps its data, unless it must show another shape for a while."""
+        """As `tensor.data = ...`. A real tensor keeps its data, unless it must show another shape."""
         layout = value.view.layout
         with private.Untraced():
             if type(tensor) is Shadow and tensor.nn_tracer is self:
@@ -250,15 +264,14 @@ class Tracer(private.DispatchMode):
         self._alive.append(tensor)
 
     def note_reading(self, value: Value) -> None:
-        """Python has read these values. Constants that only serve that end are no work of the model's."""
-        scope = self.scopes.current()
-        name = self.new_name("item", scope)
-        self.nodes.append(Node(name, "item", (op.Copy(),), [value.tensor], [Role.SHAPE], [], scope))
+        """Python has read these values, so whatever made them is work and no weight preparation."""
+        role = Role.DATA
+        if (stored := value.tensor.stored) and not stored.learned:
+            role = Role.QUANTISER if stored.category else Role.LITERAL
+        self._add_node("item", op.Copy(), [value.tensor], [], role)
 
-    def note_unknown(self, operator: str, values: Sequence[Value], unknown: op.Unknown) -> None:
-        scope, inputs = self.scopes.current(), [value.tensor for value in values]
-        name = self.new_name(operator, scope)
-        self.nodes.append(Node(name, operator, (unknown,), inputs, [Role.DATA] * len(inputs), [], scope))
+    def note_unknown(self, operator: str, values: Sequence[Value]) -> None:
+        self._add_node(operator, op.Unknown(NO_RULE), [value.tensor for value in values], [])
 
 
 def _operand(given: Any, position: int) -> torch.Tensor:

@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import psutil
 import torch
 
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, layout_of
 from nncomplexity.frontends.torch.private import Untraced, storage_id
+from nncomplexity.machine import available_memory
 from nncomplexity.progress import track
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MEMORY_MARGIN = 3
 """Free memory must be this many times the live tensors, because kernels need work space."""
 SPARE_BYTES = 250_000_000
-"""Values that the model has dropped are kept up to this size, since later questions often lead back to them."""
+"""Values that the model has dropped are kept up to this size: later questions often need them."""
 
 
 class UnavailableError(Exception):
@@ -62,7 +62,7 @@ class View(NamedTuple):
     def within(self, flat: torch.Tensor) -> torch.Tensor:
         return flat.as_strided(self.layout.shape, self.layout.strides, self.offset)
 
-    def __call__(self) -> NDArray[Any] | None:
+    def array(self) -> NDArray[Any] | None:
         """Serves as `Tensor.source`."""
         try:
             return as_array(compute_once(self))
@@ -93,7 +93,7 @@ def compute_once(view: View) -> torch.Tensor:
 
 
 def free_bytes() -> int:
-    return int(psutil.virtual_memory().available)
+    return available_memory().bytes
 
 
 def _needs(contents: Contents) -> list[Contents]:

@@ -61,9 +61,8 @@ class Call:
         given = self.named.get(name)
         if given is None or given == []:
             return tuple(range(rank))
-        return (
-            tuple(sorted(axis % rank for axis in (given if type(given) is list else [given]))) if rank else ()
-        )
+        axes = given if type(given) is list else [given]
+        return tuple(sorted(range(rank)[axis] for axis in axes)) if rank else ()
 
     def per_axis(self, name: str, axes: int, default: Any = 1) -> Shape:
         """A setting that may be given once for all spatial axes."""
@@ -102,7 +101,7 @@ def always(operation: Operation, names: str, /, **roles: Role) -> None:
 
 
 def broadcast(*shapes: Shape) -> Shape:
-    result = list(max(shapes, key=len))
+    result = [1] * max(map(len, shapes))
     for shape in shapes:
         for axis in range(-len(shape), 0):
             if result[axis] == 1:

@@ -8,9 +8,9 @@ from nncomplexity.graph import operations as op
 
 
 @rule(
-    "where masked_fill tril triu isin bucketize searchsorted floor_divide polar complex isclose isfinite isinf "
-    "dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout __lshift__ __rshift__ "
-    "__ilshift__ __irshift__ _weight_norm _weight_norm_interface special_ndtr",
+    "where huber_loss masked_fill tril triu isin bucketize searchsorted floor_divide polar complex isclose "
+    "isfinite isinf dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout __lshift__ "
+    "__rshift__ __ilshift__ __irshift__ _weight_norm _weight_norm_interface special_ndtr",
     condition=Role.MASK,
     mask=Role.MASK,
 )
@@ -49,6 +49,12 @@ def _affine_grid(call: Call) -> Iterator[op.Operation]:
     yield op.Elementwise("addition", terms)
 
 
+@rule("linalg_cross")
+def _cross_product(call: Call) -> Iterator[op.Operation]:
+    yield op.Elementwise("product", 2 * call.elements)
+    yield op.Elementwise("addition", call.elements)
+
+
 @rule("glu")
 def _gate(call: Call) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements)
@@ -56,8 +62,8 @@ def _gate(call: Call) -> Iterator[op.Operation]:
 
 
 @rule(
-    "relu relu6 gelu silu mish elu selu celu sigmoid tanh hardtanh hardswish hardsigmoid hardshrink softshrink "
-    "softplus threshold log_sigmoid log_sigmoid_forward"
+    "relu relu6 gelu silu mish elu selu celu sigmoid tanh hardtanh hardswish hardsigmoid hardshrink "
+    "softshrink softplus threshold log_sigmoid log_sigmoid_forward"
 )
 @rule("clamp clamp_min clamp_max", min=Role.LITERAL, max=Role.LITERAL)
 def _activation(call: Call) -> Iterator[op.Operation]:

@@ -83,8 +83,9 @@ def _einsum(call: Call) -> Iterator[op.Operation]:
 
 
 @rule(
-    "scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_flash_attention "
-    "_scaled_dot_product_efficient_attention _scaled_dot_product_cudnn_attention",
+    "scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu "
+    "_scaled_dot_product_flash_attention _scaled_dot_product_efficient_attention "
+    "_scaled_dot_product_cudnn_attention",
     attn_mask=Role.MASK,
     attn_bias=Role.MASK,
 )
@@ -105,6 +106,7 @@ def _experts(call: Call) -> Iterator[op.Operation]:
 
 always(
     op.Unknown("has no MAC count, because that depends on the algorithm. Register a rule for it"),
-    "fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn fft_rfftn "
-    "fft_irfftn _fft_c2c _fft_r2c _fft_c2r stft istft inverse linalg_inv linalg_solve linalg_svd linalg_det",
+    "fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn "
+    "fft_rfftn fft_irfftn _fft_c2c _fft_r2c _fft_c2r stft istft inverse linalg_inv linalg_solve linalg_svd "
+    "linalg_det",
 )

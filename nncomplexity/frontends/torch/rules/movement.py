@@ -22,17 +22,18 @@ PADDING_MODES: dict[str, op.PaddingMode] = {
 
 always(
     op.Copy(),
-    "view reshape _unsafe_view _reshape_alias flatten unflatten squeeze unsqueeze contiguous clone detach alias "
-    "_to_copy lift lift_fresh view_as_real view_as_complex _conj _neg_view resolve_conj resolve_neg",
+    "view reshape _unsafe_view _reshape_alias flatten unflatten squeeze unsqueeze contiguous clone detach "
+    "alias _to_copy lift lift_fresh view_as_real view_as_complex _conj _neg_view resolve_conj resolve_neg",
 )
 always(op.Copy(), "to", other=Role.UNREAD)
 always(op.Broadcast(), "expand")
 always(op.Broadcast(), "copy", self=Role.UNREAD)
 always(
     op.Indexing(),
-    "as_strided diagonal diag_embed take put masked_scatter im2col col2im unfold_backward max_unpool2d "
-    "max_unpool3d slice_scatter select_scatter diagonal_scatter as_strided_scatter block_diag one_hot "
-    "embedding _embedding_bag _embedding_bag_forward_only repeat_interleave _pack_padded_sequence",
+    "as_strided narrow_copy masked_select diagonal diag_embed take put masked_scatter im2col col2im "
+    "unfold_backward max_unpool2d max_unpool3d slice_scatter select_scatter diagonal_scatter "
+    "as_strided_scatter block_diag one_hot embedding _embedding_bag _embedding_bag_forward_only "
+    "repeat_interleave _pack_padded_sequence",
     **INDICES,
 )
 always(op.Quantisation(), "quantize_per_tensor quantize_per_channel quantize_per_tensor_dynamic", **QUANTISER)
@@ -121,7 +122,14 @@ def _index(call: Call) -> Iterator[op.Operation]:
     yield op.Indexing(None if has_masks else tuple(axis for axis, each in enumerate(given) if each))
 
 
-@rule("flip roll rot90")
+@rule("roll")
+def _roll(call: Call) -> Iterator[op.Operation]:
+    axes = tuple(axis % len(call.first.shape) for axis in call.get("dims", []))
+    is_plain = axes and len(set(axes)) == len(axes)
+    yield op.Indexing(axes, tuple(call["shifts"])) if is_plain else op.Indexing()
+
+
+@rule("flip rot90")
 def _reorder(call: Call) -> Iterator[op.Operation]:
     yield op.Indexing(call.axes("dims"))
 

@@ -24,10 +24,10 @@ def _resize(call: Call) -> Iterator[op.Operation]:
     coordinates = "align_corners" if call.get("align_corners") else "half_pixel"
     if call.name.startswith("upsample_nearest"):
         coordinates = "asymmetric"
+    rounding = "round_prefer_ceil" if "exact" in call.name else "floor"
     axes = len(call.outputs[0]) - 2
-    yield op.Resampling(
-        mode, axes, call.elements, coordinates=coordinates, antialias=call.name.endswith("_aa")
-    )
+    antialias = call.name.endswith("_aa")
+    yield op.Resampling(mode, axes, call.elements, False, coordinates, antialias=antialias, rounding=rounding)
 
 
 @rule("grid_sampler grid_sampler_2d grid_sampler_3d")

@@ -46,11 +46,11 @@ def _layer(call: Call) -> Iterator[op.Operation]:
 
 
 @rule(
-    "sum nansum mean prod amax amin aminmax argmax argmin all any _is_all_true _is_any_true std var std_mean "
-    "var_mean norm linalg_vector_norm logsumexp median nanmedian mode kthvalue count_nonzero softmax _softmax "
-    "_safe_softmax log_softmax _log_softmax cumsum cumprod cummax cummin logcumsumexp sort argsort topk "
-    "nonzero nonzero_static _unique _unique2 unique_dim unique_consecutive bincount histc histogram trace "
-    "renorm dist nll_loss_forward nll_loss2d_forward torchvision::nms"
+    "sum nansum mean prod amax amin aminmax argmax argmin all any _is_all_true _is_any_true std var "
+    "std_mean var_mean norm linalg_vector_norm logsumexp median nanmedian mode kthvalue count_nonzero "
+    "softmax _softmax _safe_softmax log_softmax _log_softmax cumsum cumprod cummax cummin logcumsumexp sort "
+    "argsort topk nonzero nonzero_static _unique _unique2 unique_dim unique_consecutive bincount histc "
+    "histogram trace renorm dist nll_loss_forward nll_loss2d_forward torchvision::nms"
 )
 def _reduction(call: Call) -> Iterator[op.Operation]:
     yield op.Reduction(call.first.elements, call.axes())
