@@ -20,8 +20,7 @@ def track(items: Iterable[Item], what: str, unit: str, total: int | None = None)
         if time.monotonic() > deadline and done != total:
             from tqdm import tqdm
 
-            interval = 0.2 if sys.stderr.isatty() else 10.0  # A CI log keeps every redraw.
-            yield from tqdm(
-                remaining, what, total, leave=False, initial=done, unit=unit, mininterval=interval
-            )
+            is_log = not sys.stderr.isatty()  # A log keeps every redraw, and cannot erase the last.
+            interval = 10.0 if is_log else 0.2
+            yield from tqdm(remaining, what, total, is_log, initial=done, unit=unit, mininterval=interval)
             return

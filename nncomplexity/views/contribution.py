@@ -22,11 +22,16 @@ def inference_table(report: Report, visualisation: Cell) -> Table:
 
 
 def _each(report: Report, cell_of: Callable[[ModelReport], Cell], merge: bool = True) -> Cell:
-    """One value if the models agree, else a line for each."""
-    values = [cell_of(model) for model in report.models]
-    if len(values) == 1 or (merge and len(set(values)) == 1):
-        return values[0]
-    return "\n".join(f"{model.name}: {value}" for model, value in zip(report.models, values, strict=True))
+    """One value if the models agree, else a line for each value with the models that have it."""
+    values = [(model.name, cell_of(model)) for model in report.models]
+    names: dict[Cell, list[str]] = {}
+    for name, value in values:
+        names.setdefault(value, []).append(name)
+    if len(values) == 1 or (merge and len(names) == 1):
+        return values[0][1]
+    return "\n".join(
+        f"{', '.join(group)}{' (each)' * (len(group) > 1)}: {value}" for value, group in names.items()
+    )
 
 
 def _platform(report: Report, key: str, text_of: Callable[[Environment], str | None]) -> Cell:
@@ -68,16 +73,14 @@ def _mandatory(report: Report, visualisation: Cell) -> Rows:
         ("Param. Precision (bits)", cells.precision(report)),
         ("Memory Parameter (MB)", cells.megabytes(cells.parameter_bytes(report), unit="")),
         (
-            f"Multiply Accumulate (kMAC per 1000 samples){basis}",
+            f"kMAC per 1000 samples{basis}",
             cells.kmac(report.kmac_per_1000_samples, 1, exact, True),
         ),
         (f"Multiply Accumulate (kMAC/pixel){basis}", cells.kmac(report.kmac_per_pixel, 3, exact, True)),
     ]
     if frame := report.worst.get("kmac_per_pixel_frame"):
         per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
-        rows.append(
-            ("Multiply Accumulate (kMAC per 1000 samples), frame basis", cells.decimal(per_sample, 1, exact))
-        )
+        rows.append(("kMAC per 1000 samples, frame basis", cells.decimal(per_sample, 1, exact)))
         rows.append(("Multiply Accumulate (kMAC/pixel), frame basis", cells.decimal(frame.value, 3, exact)))
     return rows
 

@@ -1,9 +1,9 @@
 """A report as a Document: the summary for a terminal, or the complexity section of a contribution."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from nncomplexity.document import Block, Bullets, Cell, Document, Missing
+from nncomplexity.document import Block, Bullets, Cell, Document, ImageFormat, Missing
 from nncomplexity.report import Report
 from nncomplexity.views import layers, summary
 from nncomplexity.views.contribution import inference_table
@@ -17,6 +17,7 @@ from nncomplexity.views.training import training_blocks
 View = Literal["summary", "contribution"]
 BROWSED = ("html", "xlsx")
 """Formats with room for every layer."""
+PICTURES = get_args(ImageFormat)
 WITHOUT_PICTURES = ("text", "markdown", "csv")
 
 
@@ -30,7 +31,8 @@ class Layout:
 
 
 def report_document(report: Report, format: str, layout: Layout) -> Document:
-    is_summary = layout.view == "summary" if layout.view else format == "text"
+    is_summary = format == "text" or layout.view == "summary"
+    is_summary &= layout.view != "contribution" and format not in PICTURES
     blocks = summary.warning_blocks(report)
     blocks += summary.summary_blocks(report) if is_summary else _contribution(report, format)
     blocks += probe_blocks(report)
@@ -60,11 +62,11 @@ def _contribution(report: Report, format: str) -> list[Block]:
     blocks: list[Block] = [inference_table(report, visualisation)]
     if len(report.models) > 1:
         blocks.append(summary.models_table(report))
-    blocks += [diagram_figure(model.name, model.outline) for model in report.models if model.outline]
     is_named = len(report.models) > 1
     assumed = [
         f"{model.name}: {text}" if is_named else text
         for model in report.models
         for text in summary.assumptions(model, with_chroma=False)
     ]
-    return blocks + [Bullets("Assumptions", assumed)] * bool(assumed)
+    blocks += [Bullets("Assumptions", assumed)] * bool(assumed)
+    return blocks + [diagram_figure(model.name, model.outline) for model in report.models if model.outline]
