@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nncomplexity.border.operands import SIDES, Place
 from nncomplexity.border.schema import Border, Verdict
-from nncomplexity.border.spans import Span, Spans
+from nncomplexity.border.spans import Span, Spans, reads
 from nncomplexity.border.tracing import Field, Loss, Trace
 from nncomplexity.counting import Count
 from nncomplexity.geometry.shapes import Inputs
@@ -29,19 +29,21 @@ class _Side:
     """One side of one output, in luma samples from the start of the input."""
 
     def __init__(self, span: Span, length: int, patch: int, ticks: int, is_lopsided: bool) -> None:
-        reads = [(Fraction(low, ticks), Fraction(high + 1, ticks)) for low, high in span.reads()]
-        period = Fraction(span.pattern.period, ticks)
-        step = period / len(reads)
+        pattern, _, _, first, last = span
+        read = reads(span)
+        period = Fraction(pattern.period, ticks)
+        step = period / len(read)
         self.alignment = period.numerator
-        self.field = max(ceil(end - start) for start, end in reads)
+        self.field = -(-max(high + 1 - low for low, high in read) // ticks)
+        start, end = Fraction(read[0][0], ticks), Fraction(read[-1][1] + 1, ticks)
         lost = patch - length * step
         if patch % self.alignment and abs(lost) < period:
             lost = Fraction(0)  # The strides only rounded the size.
-        self.crop = _crop(lost, (sum(reads[0]) - step) / 2 if is_lopsided else lost / 2)
+        self.crop = _crop(lost, (Fraction(sum(read[0]) + 1, ticks) - step) / 2 if is_lopsided else lost / 2)
         """Where the output starts."""
-        self.clean = (self.crop + span.first * step, self.crop + (span.last + 1) * step)
+        self.clean = (self.crop + first * step, self.crop + (last + 1) * step)
         """What no padding has reached."""
-        self.reach = max(ceil(self.crop - reads[0][0]), ceil(reads[-1][1] - self.crop - period), self.crop, 0)
+        self.reach = max(ceil(self.crop - start), ceil(end - self.crop - period), self.crop, 0)
         """How far an aligned block reads beyond itself."""
         self.margin = max(self.reach, ceil(self.clean[0]))
         # Padding that follows a crop reaches further in. At the far edge that shows on aligned sizes only.
@@ -78,7 +80,7 @@ def describe_border(count: Count) -> Border | None:
     for tensor, axes, size in pictures:
         if tensor in steps:
             across, down = (spans.of_input(int(steps[tensor][side] * ticks), size[side]) for side in SIDES)
-            inputs[tensor] = Field(tuple(Place(axes[side], size[side]) for side in SIDES), across, down)
+            inputs[tensor] = (tuple(Place(axes[side], size[side]) for side in SIDES), across, down, False)
         else:
             inputs[tensor] = Loss(False, f"input '{tensor.name}' is in no simple ratio to the picture")
     trace = Trace(count.flow, spans, inputs, max((pictures[0].tensor.shape or (1,))[0], 1))
@@ -91,11 +93,11 @@ def describe_border(count: Count) -> Border | None:
         border.reach, border.cause = "whole picture" if loss.whole else "unknown", loss.cause
         border.blocks = ("different" if loss.whole else "unknown") if _runs_on_blocks(geometry) else None
         return border
-    fields = [each for each in results if isinstance(each, Field)]
-    sides = [
-        [_Side(f[1 + side], f.layout[side].length, patch[side], ticks, trace.is_lopsided) for f in fields]
-        for side in SIDES
-    ]
+    fields = [each for each in results if not isinstance(each, Loss)]
+    sides: list[list[_Side]] = [[], []]
+    for layout, across, down, _ in fields:
+        for side, span in enumerate((across, down)):
+            sides[side].append(_Side(span, layout[side].length, patch[side], ticks, trace.is_lopsided))
     _fill_in(border, sides, trace, geometry)
     return border
 

@@ -3,7 +3,7 @@
 from nncomplexity.border.layer_rules import WARPS
 from nncomplexity.border.operands import SCRAMBLED, SIDES, Operand, Place
 from nncomplexity.border.spans import LostError, Move
-from nncomplexity.border.steps import Call, Channels
+from nncomplexity.border.steps import Call
 from nncomplexity.graph import Role, Shape
 from nncomplexity.graph import operations as op
 
@@ -67,7 +67,7 @@ def concatenation(call: Call, record: op.Concatenation) -> None:
             if operand.sides_on([axis]):
                 raise LostError(SCRAMBLED)
             operand.carry(call.shape)
-        call.channels = Channels.STACKED
+        call.is_stacked = True
         call.reads_others()
         return
     if main.shape[axis] < MAIN_SHARE * call.shape[axis]:
@@ -120,7 +120,7 @@ def indexing(call: Call, record: op.Indexing) -> None:
         if grown or len(operand.shape) != rank:
             raise LostError(SCRAMBLED)
         operand.carry(call.shape)
-    call.channels = Channels.STACKED
+    call.is_stacked = True
 
 
 def _roll(call: Call, operand: Operand, shifts: dict[int, int]) -> None:
@@ -150,6 +150,6 @@ def _stack(call: Call) -> None:
         raise LostError(SCRAMBLED)
     for operand in call.operands:
         operand.places = [Place(a + (a >= new_axes[0]), *rest) for a, *rest in operand.places]
-    call.channels = Channels.STACKED
+    call.is_stacked = True
     if len(call.operands) < count:
         raise LostError("stacks the picture with maps that do not come from it")

@@ -41,18 +41,18 @@ class Pattern:
     moved: dict[Move, tuple["Pattern", int, int]] = field(default_factory=dict)
 
 
-class Span(NamedTuple):
-    pattern: Pattern
-    low: int
-    high: int
-    """The first and last tick that position 0 reads."""
-    first: int
-    last: int
-    """The positions that no padding has reached. The two cross if the input is too small to have any."""
+Span = tuple[Pattern, int, int, int, int]
+"""A pattern, the first and last tick that position 0 reads, and the first and last clean position.
 
-    def reads(self) -> list[tuple[int, int]]:
-        pairs = zip(self.pattern.lows, self.pattern.highs, strict=True)
-        return [(self.low + low, self.high + high) for low, high in pairs]
+No padding has reached a clean position. The two cross if the input is too small to have any. This is a plain
+tuple, because two are made for almost every node.
+"""
+
+
+def reads(span: Span) -> list[tuple[int, int]]:
+    """The first and last tick of each position in a period."""
+    pattern, low, high, _, _ = span
+    return [(low + lower, high + higher) for lower, higher in zip(pattern.lows, pattern.highs, strict=True)]
 
 
 class Spans:
@@ -63,7 +63,7 @@ class Spans:
         self._joined: dict[tuple[object, ...], tuple[Pattern, int, int]] = {}
 
     def of_input(self, ticks: int, length: int) -> Span:
-        return Span(self._shared(ticks, [0], [0])[0], 0, ticks - 1, 0, length - 1)
+        return (self._shared(ticks, [0], [0])[0], 0, ticks - 1, 0, length - 1)
 
     def moved(self, span: Span, move: Move) -> Span:
         pattern, low, high, first, last = span
@@ -71,21 +71,27 @@ class Spans:
         step, parts, before, after, length = move
         first, last = -((before - first * parts) // step), (last * parts + parts - 1 - after) // step
         first, last = first if first > 0 else 0, last if last < length else length - 1
-        return Span(pattern, low + lower, high + higher, first, last)
+        return (pattern, low + lower, high + higher, first, last)
 
     def joined(self, one: Span, other: Span) -> Span:
         if one is other:
             return one
         pattern, low, high, first, last = one
         other_pattern, other_low, other_high, other_first, other_last = other
-        first, last = max(first, other_first), min(last, other_last)
+        first, last = first if first > other_first else other_first, last if last < other_last else other_last
         if pattern is other_pattern:
-            return Span(pattern, min(low, other_low), max(high, other_high), first, last)
+            return (
+                pattern,
+                low if low < other_low else other_low,
+                high if high > other_high else other_high,
+                first,
+                last,
+            )
         key = (pattern, other_pattern, other_low - low, other_high - high)
         if key not in self._joined:
             self._joined[key] = self._join_patterns(*key)
         pattern, lower, higher = self._joined[key]
-        return Span(pattern, low + lower, high + higher, first, last)
+        return (pattern, low + lower, high + higher, first, last)
 
     def _move_pattern(self, pattern: Pattern, move: Move) -> tuple[Pattern, int, int]:
         cycle = move.parts * len(pattern.lows)

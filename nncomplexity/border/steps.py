@@ -1,7 +1,6 @@
 """What a rule is given, and the step that it makes. Nodes that are alike share one step."""
 
-from dataclasses import dataclass
-from enum import Enum, auto
+from dataclasses import dataclass, field
 from math import prod
 
 from nncomplexity.border.operands import Layout, Operand, align
@@ -11,23 +10,15 @@ from nncomplexity.graph import Node, Role, Shape
 VALUES = (Role.DATA, Role.FACTOR, Role.MASK)
 
 
-class Channels(Enum):
-    """Whether all channels of a result read the same samples."""
-
-    KEPT = auto()
-    """They do if those of the operand that reads most do."""
-    MIXED = auto()
-    STACKED = auto()
-    """They do if all operands read the same."""
-    PACKED = auto()
-
-
 @dataclass(slots=True)
 class Step:
     layout: Layout
     sources: list[tuple[int, list[Move], list[Move]]]
     """The position of each operand that depends on the picture, and its moves along each side."""
-    channels: Channels
+    is_uneven: bool | None
+    """Whether some channels of the result may read less than others. None if the operands decide."""
+    is_stacked: bool
+    """Each channel comes from one operand only."""
     picking: list[int]
     """Operands of which the result reads only some channels."""
     fixed: list[tuple[int, Shape]]
@@ -38,6 +29,10 @@ class Step:
     sized: str
     """Why the result depends on the size of the input."""
     pads: str
+    has_limits: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.has_limits = bool(self.picking or self.fixed or self.is_bound or self.is_lopsided or self.sized)
 
 
 class Call:
@@ -45,8 +40,7 @@ class Call:
 
     def __init__(self, node: Node, output: int, shape: Shape, operands: list[Operand], batch: int) -> None:
         self.node, self.output, self.shape, self.operands = node, output, shape, operands
-        self.channels = Channels.KEPT
-        self.is_bound = self.is_lopsided = False
+        self.is_stacked = self.is_bound = self.is_lopsided = False
         self.sized = self.pads = ""
         self._batch = batch
         self._mixed = self._ignored_axes = 0
@@ -69,17 +63,18 @@ class Call:
         self._fixed = [i for i, role in enumerate(self.node.roles) if role in VALUES and i not in placed]
 
     def step(self) -> Step:
-        layout, channels = align(self.operands), self.channels
+        layout, is_uneven = align(self.operands), None
         if prod(self.shape) == self._batch * self._mixed * layout[0].length * layout[1].length:
-            channels = Channels.MIXED
+            is_uneven = False
         elif any(operand.packs for operand in self.operands):
-            channels = Channels.PACKED
+            is_uneven = True
         axes = tuple(place.axis - len(self.shape) for place in layout)
         axes = tuple(axis for axis in axes if axis < -self._ignored_axes)
         return Step(
             layout,
             [(operand.position, *operand.moves) for operand in self.operands],
-            channels,
+            is_uneven,
+            self.is_stacked,
             [operand.position for operand in self.operands if operand.picks_channels],
             [(i, axes) for i in self._fixed if (t := self.node.inputs[i]) and extends_along(t.shape, axes)],
             self.is_bound,

@@ -1,10 +1,10 @@
 """An outline in Graphviz's DOT language."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from nncomplexity.diagram.page import FONT_POINTS, PAGE_INCHES, narrow_boxes, ranks_of
-from nncomplexity.diagram.panels import is_sign
+from nncomplexity.diagram.page import FONT_POINTS, PAGE_INCHES, WIDTH, Plan, is_sign
 from nncomplexity.diagram.schema import Box, Kind, Outline, Panel, Row
 
 FILLS: dict[Kind, str] = {
@@ -20,17 +20,21 @@ FILLS: dict[Kind, str] = {
 }
 INK, MUTED, ACCENT = "#333333", "#555555", "#9a4a00"
 SIGNS = {"Add": "+", "Sub": "−", "Mul": "×"}
+TERMINAL = 'shape=box style=rounded margin="0.06,0.03" width=0 height=0'
+TABLE = 'border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2"'
 SMALL = FONT_POINTS - 1.5
 
 
 def dot_source(name: str, outline: Outline) -> str:
     panels = [outline.network, *outline.blocks]
     tenths = shares([row.macs for row in _rows(outline.network)], outline.macs)
+    columns = len(panels) if sum(Plan(panel).width for panel in panels) <= WIDTH else 1
+    packing = f"array_it{columns}"
     lines = [
         "digraph network {",
         f"  // {_printable(name)}.",
-        f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white pad=0.06 nodesep=0.16 ranksep=0.2 "
-        f'size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="array_t{len(panels)}u"];',
+        f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white pad=0.06 nodesep=0.16 ranksep=0.18 "
+        f'size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="{packing}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
         f'  edge [arrowsize=0.5 penwidth=0.8 color="{INK}"];',
     ]
@@ -94,12 +98,24 @@ def _small(markup: str) -> str:
     return f'<font point-size="{SMALL}" color="{MUTED}">{markup}</font>'
 
 
+def _columns(panel: Panel, ranks: list[int]) -> list[int]:
+    """For each box, the first of those that it stands straight below, so that only skips bend."""
+    short = [(source, reader) for source, reader in panel.edges if ranks[reader] == ranks[source] + 1]
+    leaving, arriving = Counter(source for source, _ in short), Counter(reader for _, reader in short)
+    columns = list(range(len(panel.boxes)))
+    for source, reader in short:
+        if leaving[source] == arriving[reader] == 1:
+            columns[reader] = columns[source]
+    return columns
+
+
 class _PanelWriter:
     def __init__(self, panel: Panel, index: int, tenths: list[int], caption: str) -> None:
         self._panel, self._index, self._caption = panel, index, caption
         remaining = iter(tenths)
         self._tenths = [[next(remaining) for _ in box.rows] for box in panel.boxes]
-        self._narrow = narrow_boxes(ranks_of(panel))
+        plan = Plan(panel)
+        self._ranks, self._narrow, self._columns = plan.ranks, plan.narrow, _columns(panel, plan.ranks)
 
     def lines(self) -> Iterator[str]:
         look = (
@@ -108,11 +124,12 @@ class _PanelWriter:
             else "peripheries=0 labelloc=b"
         )
         yield f"  subgraph cluster_{self._index} {{"
-        yield f"    graph [label=<{self._caption}> {look} margin=6 sortv={self._index}];"
+        yield f"    graph [label=<{self._caption}> {look} margin=9];"
         yield from self._contents(None, "    ")
         for source, reader in self._panel.edges:
-            head = "" if self._panel.boxes[reader].rows else " [arrowhead=none]"
-            yield f"    {self._name(source)} -> {self._name(reader)}{head};"
+            length = self._ranks[reader] - self._ranks[source]
+            head = "" if self._panel.boxes[reader].rows else " arrowhead=none"
+            yield f"    {self._name(source)} -> {self._name(reader)} [minlen={length}{head}];"
         yield "  }"
 
     def _name(self, box: int) -> str:
@@ -121,18 +138,29 @@ class _PanelWriter:
     def _contents(self, frame: int | None, indent: str) -> Iterator[str]:
         for index, box in enumerate(self._panel.boxes):
             if box.frame == frame:
-                yield f"{indent}{self._name(index)} [{self._attributes(index, box)}];"
+                column = self._name(self._columns[index])
+                yield f"{indent}{self._name(index)} [group={column} {self._attributes(index, box)}];"
         for index, inner in enumerate(self._panel.frames):
             if inner.parent == frame:
                 count = f"{inner.count:,} side by side" if inner.parallel else f"× {inner.count:,}"
-                label = f'<font color="{ACCENT}"><b>{count}</b></font>'
+                tenths = self._share_of(index)
+                share = _small(f"&nbsp; {_percent(tenths)}") if tenths else ""
+                label = f'<font color="{ACCENT}"><b>{count}</b></font>{share}'
                 yield f"{indent}subgraph cluster_{self._index}_{index} {{"
                 yield (
                     f'{indent}  graph [label=<{label}> labelloc=t labeljust=l style="rounded,dashed" '
-                    f'peripheries=1 color="{ACCENT}" penwidth=0.8 margin=6];'
+                    f'peripheries=1 color="{ACCENT}" penwidth=0.8 margin=8];'
                 )
                 yield from self._contents(index, f"{indent}  ")
                 yield f"{indent}}}"
+
+    def _share_of(self, frame: int) -> int:
+        own = sum(
+            sum(t) for t, box in zip(self._tenths, self._panel.boxes, strict=True) if box.frame == frame
+        )
+        return own + sum(
+            self._share_of(i) for i, inner in enumerate(self._panel.frames) if inner.parent == frame
+        )
 
     def _attributes(self, index: int, box: Box) -> str:
         if not box.rows:
@@ -140,11 +168,11 @@ class _PanelWriter:
         first, tenths = box.rows[0], self._tenths[index]
         if first.kind in ("input", "output"):
             note = f"<br/>{_small(_text(first.note))}" if first.note else ""
-            return f'shape=box style=rounded margin="0.06,0.03" width=0 height=0 label=<{_text(first.text)}{note}>'
+            return f"{TERMINAL} label=<{_text(first.text)}{note}>"
         if is_sign(first) and not tenths[0]:
             return f'shape=circle fixedsize=shape width=0.17 fontsize=11 label="{SIGNS[first.text]}"'
         rows = "<hr/>".join(self._row(row, share, index) for row, share in zip(box.rows, tenths, strict=True))
-        return f'label=<<table border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2">{rows}</table>>'
+        return f"label=<<table {TABLE}>{rows}</table>>"
 
     def _row(self, row: Row, tenths: int, box: int) -> str:
         name = _text(row.text)

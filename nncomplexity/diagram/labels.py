@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from nncomplexity.diagram.schema import Kind
-from nncomplexity.graph import Branch, Loop, Node, Shape, shape_text
+from nncomplexity.graph import Branch, Loop, Node, Role, Shape, shape_text
 from nncomplexity.graph import operations as op
 
 NAMES = {
@@ -16,7 +17,8 @@ NAMES = {
     )
 } | {"clamp": "Clip", "hardtanh": "Clip", "reducemean": "Mean", "reducesum": "Sum", "rsub": "Sub"}
 NORMS = {"batch": "BatchNorm", "instance": "InstanceNorm", "layer": "LayerNorm", "group": "GroupNorm"}
-SPLITS = ("Slice", "Split")
+SPLITS = ("Slice", "Split", "Crop")
+MOVES = (*SPLITS, "Rearrange")
 
 
 class Label(NamedTuple):
@@ -29,7 +31,7 @@ class Label(NamedTuple):
     """What a summary of many layers counts this one as."""
 
 
-def label_of(node: Node, has_weight: bool) -> Label:
+def label_of(node: Node, roles: Sequence[Role]) -> Label:
     first = node.inputs[0].shape if node.inputs and node.inputs[0] else None
     result = node.outputs[0].shape if node.outputs else None
     if any(type(each) is op.Attention for each in node.operations):
@@ -37,8 +39,9 @@ def label_of(node: Node, has_weight: bool) -> Label:
     match node.operations[0]:
         case op.Convolution() as conv:
             return _convolution(conv)
-        case op.Contraction(_, _, inner, columns) if has_weight and node.roles and not _weight_is_left(node):
-            return Label("matrix", "FC", inner, columns, "FC")
+        case op.Contraction(_, rows, inner, columns, _, right) if Role.WEIGHT in roles:
+            is_right = right is not None and right < len(roles) and roles[right] is Role.WEIGHT
+            return Label("matrix", "FC", inner, columns if is_right else rows, "FC")
         case op.Contraction():
             return Label("matrix", "MatMul", family="MatMul")
         case op.Recurrence(cell, _, takes, gives):
@@ -62,6 +65,9 @@ def label_of(node: Node, has_weight: bool) -> Label:
             return Label("pointwise", NORMS.get(kind, "Norm"))
         case op.Concatenation():
             return Label("pointwise", "Concat")
+        case op.Slicing(_, steps) if first and result:
+            cut = sum(old != new for old, new in zip(first, result, strict=False))
+            return Label("pointwise", "Crop" if cut == 2 and set(steps) == {1} else "Slice")
         case op.Splitting():
             return Label("pointwise", "Split")
         case op.Unknown():
@@ -73,11 +79,6 @@ def label_of(node: Node, has_weight: bool) -> Label:
         case Branch():
             return Label("block", "If: the costlier arm counts")
     return Label("pointwise", operator_name(node))
-
-
-def _weight_is_left(node: Node) -> bool:
-    """Then the record's columns are positions, not features."""
-    return bool(node.inputs[0] and node.inputs[0].stored and node.operator.lower() in ("matmul", "bmm", "mm"))
 
 
 def _convolution(conv: op.Convolution) -> Label:
@@ -111,15 +112,18 @@ def operator_name(node: Node) -> str:
     return NAMES.get(word.lower().replace("_", ""), word[:1].upper() + word[1:])
 
 
-def run_label(names: Sequence[str]) -> Label:
+@lru_cache(maxsize=1024)
+def run_label(names: tuple[str, ...]) -> Label:
     """One name for neighbouring operators that an exporter has spelt out."""
+    if "Concat" in names and not set(names).isdisjoint(SPLITS):
+        names = tuple("Rearrange" if name in (*SPLITS, "Concat") else name for name in names)
     distinct = list(dict.fromkeys(names))
-    if "Mean" in names and "Sub" in names and {"Sqrt", "Rsqrt"} & set(names):
+    if "Mean" in names and "Sub" in names and ("Sqrt" in names or "Rsqrt" in names):
         text = "Norm"
-    elif "Concat" in names and set(names) <= {*SPLITS, "Concat"}:
-        text = "Rearrange"
-    elif len(distinct) == 2 and distinct[0] in SPLITS and names[-1] == "Mul":
+    elif names == ("Slice", "Slice", "Mul"):
         text = "Split, Mul"
+    elif len(distinct) <= 3:
+        text = ", ".join(distinct)
     else:
-        text = ", ".join(distinct) if len(distinct) <= 3 else f"Elementwise ({len(names)} operators)"
+        text = f"…, {names[-1]}" if names[-1] == "Softmax" else f"Elementwise ({len(names)} operators)"
     return Label("pointwise", text)

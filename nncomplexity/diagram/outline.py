@@ -1,5 +1,6 @@
 """Folds a network further and further, until it fits a page (docs/diagram.md)."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 from string import ascii_uppercase
@@ -7,20 +8,22 @@ from string import ascii_uppercase
 from nncomplexity.counting import Count
 from nncomplexity.diagram.groups import Groups
 from nncomplexity.diagram.layers import Layers
-from nncomplexity.diagram.page import GAP, HEIGHT, WIDTH, size_of
-from nncomplexity.diagram.panels import PanelMaker, is_one_row
+from nncomplexity.diagram.page import GAP, HEIGHT, LETTER, WIDTH, Plan
+from nncomplexity.diagram.panels import LONGEST_NAME, PanelMaker, is_one_row
 from nncomplexity.diagram.repeats import Part, fold_repeats
 from nncomplexity.diagram.schema import Outline, Panel
 
-MOST_ROWS = 90
-GROUP_COUNTS = (30, 22, 16, 12, 8, 4)
-MOST_TERMINALS = 8
+MOST_ROWS = 80
+GROUP_COUNTS = (36, 26, 19, 14, 10, 7, 4)
+ROOM_FOR_A_BLOCK = 190
 SMALL_BLOCK = 3
 """A block of no more rows is not worth a name."""
 BLOCKS_SHOWN = 2
-EDGES_PER_BOX = 2
-Structure = tuple[str, ...]
-"""A block's layers without their channels, so that the same block is known at every width."""
+MOST_SKIPS = 12
+"""Edges beyond those that a tree of the same boxes would have."""
+Structure = tuple[tuple[str, ...], tuple[int, ...]]
+"""A block's layers and wiring, without channels, so that the same block is known at every width."""
+Uses = list[tuple[Part, int]]
 
 
 def outline_of(count: Count) -> Outline:
@@ -33,6 +36,10 @@ def _rows(parts: Sequence[Part]) -> int:
 
 def _is_large(part: Part) -> bool:
     return not is_one_row(part) and _rows(part.body) > SMALL_BLOCK
+
+
+def _has_room_below(plan: Plan) -> bool:
+    return plan.height < 0.6 * HEIGHT
 
 
 def _named(parts: Sequence[Part]) -> Iterator[tuple[Part, int]]:
@@ -58,51 +65,74 @@ class _Outliner:
             return Outline(macs, exact, Panel("", [], []), [])
         inputs = self._terminals(0, layers.inner.start)
         outputs = self._terminals(layers.inner.stop, len(layers.labels))
-        network, parts = self._fitted(fold_repeats(layers), inputs, outputs, "", (0,), WIDTH)
-        uses: dict[str, list[tuple[Part, int]]] = {}
-        for block, offset in _named(parts):
-            uses.setdefault(block.name, []).append((block, offset))
-        blocks, room = [], WIDTH - size_of(network)[0]
-        for name in sorted(uses, key=lambda each: -self._macs(uses[each]))[:BLOCKS_SHOWN]:
-            first = uses[name][0][0]
-            places = [
-                start + offset - first.start
-                for block, offset in uses[name]
-                for start in range(block.start, block.end, block.period)
-            ]
-            panel, _ = self._fitted(first.body, [], [], name, places, WIDTH / 2)
-            if (width := size_of(panel)[0] + GAP) <= room:
-                blocks.append(panel)
-                room -= width
-        _tidy_names(network, blocks, set(self._names.values()))
+        network, parts = self._fitted(fold_repeats(layers), (inputs, outputs), (WIDTH, HEIGHT))
+        costliest = self._costliest(parts)
+        blocks = self._insides(costliest, Plan(network))
+        if len(blocks) < len(costliest):
+            network = PanelMaker(layers, [*inputs, *parts, *outputs], (0,), [b.title for b in blocks]).panel()
+        _give_letters(network, blocks, set(self._names.values()))
         return Outline(macs, exact, network, blocks)
 
-    def _macs(self, uses: list[tuple[Part, int]]) -> int:
-        before = self._layers.macs_before
-        return sum(before[block.end + offset] - before[block.start + offset] for block, offset in uses)
+    def _insides(self, blocks: dict[str, Uses], network: Plan) -> list[Panel]:
+        """As many as fit beside the network or, if it is wide and short, one below it."""
+        panels, room = [], (WIDTH - network.width - GAP, HEIGHT)
+        if is_below := _has_room_below(network) and room[0] < 1.5 * ROOM_FOR_A_BLOCK:
+            room = (WIDTH, HEIGHT - network.height - GAP)
+        for name, uses in list(blocks.items())[: 1 if is_below else None]:
+            if room[0] < ROOM_FOR_A_BLOCK / 2:
+                break
+            first = uses[0][0]
+            places = [
+                start + offset - first.start
+                for block, offset in uses
+                for start in range(block.start, block.end, block.period)
+            ]
+            panel, _ = self._fitted(first.body, ([], []), room, name, places)
+            if (plan := Plan(panel)).width <= room[0] and plan.height <= room[1]:
+                panels.append(panel)
+                room = (room[0] - plan.width - GAP, room[1])
+        return panels
+
+    def _costliest(self, parts: Sequence[Part]) -> dict[str, Uses]:
+        """The blocks whose insides are worth drawing, with their uses."""
+        uses: dict[str, Uses] = {}
+        macs: Counter[str] = Counter()
+        for block, offset in _named(parts):
+            uses.setdefault(block.name, []).append((block, offset))
+            macs[block.name] += self._layers.macs(block.start + offset, block.end + offset)
+        return {name: uses[name] for name, _ in macs.most_common(BLOCKS_SHOWN)}
 
     def _terminals(self, start: int, end: int) -> list[Part]:
-        shown = end if end - start <= MOST_TERMINALS else start + 2
+        letters = [
+            min(max(len(label.text), len(label.family)), LONGEST_NAME) + 4
+            for label in self._layers.labels[start:end]
+        ]
+        shown = end if sum(letters) * LETTER <= WIDTH or end - start <= 3 else start + 2
         return [Part(i, i + 1) for i in range(start, shown)] + [Part(shown, end, name="more")] * (shown < end)
 
     def _fitted(
         self,
         parts: Sequence[Part],
-        inputs: list[Part],
-        outputs: list[Part],
-        title: str,
-        uses: Sequence[int],
-        room: float,
+        ends: tuple[list[Part], list[Part]],
+        room: tuple[float, float],
+        title: str = "",
+        uses: Sequence[int] = (0,),
     ) -> tuple[Panel, Sequence[Part]]:
         """The most detailed panel that fits, or else the least detailed."""
+        wide: tuple[Panel, Sequence[Part]] | None = None
         for view in self._views(parts):
             if _rows(view) > MOST_ROWS:
                 continue
-            shown, panel = view, PanelMaker(self._layers, [*inputs, *view, *outputs], uses).panel(title)
-            width, height = size_of(panel)
-            if width <= room and height <= HEIGHT and len(panel.edges) <= EDGES_PER_BOX * len(panel.boxes):
-                break
-        return panel, shown
+            if wide and 3 * _rows(view) < _rows(wide[1]):
+                break  # The inside of a block is not worth most of the network's detail.
+            drawn = {} if title else self._costliest(view)
+            last = PanelMaker(self._layers, [*ends[0], *view, *ends[1]], uses, drawn).panel(title), view
+            plan, skips = Plan(last[0]), len(last[0].edges) - len(last[0].boxes) + 1
+            if plan.width <= room[0] and plan.height <= room[1] and skips <= MOST_SKIPS:
+                if not drawn or plan.width <= room[0] - ROOM_FOR_A_BLOCK or _has_room_below(plan):
+                    return last
+                wide = wide or last
+        return wide or last
 
     def _views(self, parts: Sequence[Part]) -> Iterator[Sequence[Part]]:
         yield parts
@@ -111,13 +141,16 @@ class _Outliner:
                 yield self._with_single_blocks(self._closed(parts, innermost=True))
             parts = self._with_single_blocks(self._closed(parts, innermost=False))
             yield parts
+        if len(parts) <= GROUP_COUNTS[-1]:
+            return
         groups = Groups(self._layers, parts, GROUP_COUNTS[0])
         for count in GROUP_COUNTS:
             if count < len(parts):
                 yield groups.at_most(count)
 
-    def _structure(self, part: Part) -> Structure:
-        return tuple(self._texts[part.start : part.start + part.period])
+    def _structure(self, start: int, length: int) -> Structure:
+        sources = self._layers.sources[self._layers.connections(start, start + length)]
+        return tuple(self._texts[start : start + length]), tuple([max(each - start, -1) for each in sources])
 
     def _closed(self, parts: Sequence[Part], innermost: bool) -> list[Part]:
         closed = []
@@ -126,7 +159,9 @@ class _Outliner:
                 if innermost and any(map(_is_large, part.body)):
                     part = part._replace(body=tuple(self._closed(part.body, innermost)))
                 else:
-                    name = self._names.setdefault(self._structure(part), f"Block {len(self._names)}")
+                    name = self._names.setdefault(
+                        self._structure(part.start, part.period), f"Block {len(self._names)}"
+                    )
                     part = part._replace(name=name)
             closed.append(part)
         return closed
@@ -135,14 +170,13 @@ class _Outliner:
         """A block that repeats in one stage may stand alone in another."""
         blocks = sorted((part for part in parts if part.name), key=lambda part: part.start - part.end)
         for block in list({block.name: block for block in blocks}.values())[:BLOCKS_SHOWN]:
-            texts, found, index = list(self._structure(block)), [], 0
+            structure, found, index = self._structure(block.start, block.period), list[Part](), 0
             ends = {part.end: position + 1 for position, part in enumerate(parts)}
+            texts = self._texts[block.start : block.start + block.period]
             while index < len(parts):
                 start, end = parts[index].start, parts[index].start + len(texts)
-                is_match = self._texts[start] == texts[0] and end in ends and self._texts[start:end] == texts
-                if is_match and self._wiring(start, end) == self._wiring(
-                    block.start, block.start + len(texts)
-                ):
+                is_like = self._texts[start] == texts[0] and end in ends and self._texts[start:end] == texts
+                if is_like and self._structure(start, len(texts)) == structure:
                     found.append(Part(start, end, body=tuple(parts[index : ends[end]]), name=block.name))
                     index = ends[end]
                 else:
@@ -151,14 +185,9 @@ class _Outliner:
             parts = found
         return parts
 
-    def _wiring(self, start: int, end: int) -> list[int]:
-        return [
-            max(source - start, -1) for source in self._layers.sources[self._layers.connections(start, end)]
-        ]
 
-
-def _tidy_names(network: Panel, blocks: list[Panel], working_names: set[str]) -> None:
-    """Blocks get their letters in reading order. One whose inside is drawn needs no summary."""
+def _give_letters(network: Panel, blocks: list[Panel], working_names: set[str]) -> None:
+    """Blocks get their letters in reading order."""
     letters = ("".join(word) for length in (1, 2) for word in product(ascii_uppercase, repeat=length))
     names: dict[str, str] = {}
     for row in (row for panel in (network, *blocks) for box in panel.boxes for row in box.rows):
@@ -167,7 +196,6 @@ def _tidy_names(network: Panel, blocks: list[Panel], working_names: set[str]) ->
             if name not in names:
                 names[name] = f"Block {next(letters)}"
             row.text = names[name] + comma + rest
-            row.note = "" if any(panel.title == name for panel in blocks) else row.note
     for panel in blocks:
         panel.title = names[panel.title]
     blocks.sort(key=lambda panel: panel.title)

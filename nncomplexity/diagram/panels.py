@@ -1,12 +1,13 @@
 """From parts to the boxes, frames and edges of one panel."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
 from itertools import pairwise
 
 from nncomplexity.diagram.groups import summary
 from nncomplexity.diagram.layers import Layers
+from nncomplexity.diagram.page import is_sign
 from nncomplexity.diagram.repeats import Part
 from nncomplexity.diagram.schema import Box, Frame, Panel, Row
 
@@ -22,10 +23,11 @@ def is_one_row(part: Part) -> bool:
 def width_of(layers: Layers, start: int, end: int) -> tuple[int, int]:
     """The channels that layers take and give, or zeros."""
     labels = layers.labels
-    takes = next((labels[i].takes for i in range(start, end) if labels[i].takes), 0)
-    return takes, takes and next(
-        (labels[i].gives for i in range(end - 1, start - 1, -1) if labels[i].gives), 0
-    )
+    while start < end and not labels[start].takes:
+        start += 1
+    while start < end and not labels[end - 1].gives:
+        end -= 1
+    return (labels[start].takes, labels[end - 1].gives) if start < end else (0, 0)
 
 
 def shortened(name: str) -> str:
@@ -34,10 +36,15 @@ def shortened(name: str) -> str:
 
 
 class PanelMaker:
-    """`uses` are the distances from `parts` to each block that the panel stands for, 0 included."""
+    """`uses` are the distances from `parts` to each block that the panel stands for, 0 included.
 
-    def __init__(self, layers: Layers, parts: Sequence[Part], uses: Sequence[int] = (0,)) -> None:
-        self._layers, self._uses = layers, uses
+    Blocks that are `drawn` in a panel of their own get no summary.
+    """
+
+    def __init__(
+        self, layers: Layers, parts: Sequence[Part], uses: Sequence[int], drawn: Collection[str]
+    ) -> None:
+        self._layers, self._uses, self._drawn = layers, uses, drawn
         self._start, self._end = parts[0].start, parts[-1].end
         self._rows: list[Row] = []
         self._frame_of: list[int | None] = []
@@ -88,12 +95,15 @@ class PanelMaker:
                 macs,
                 count=part.copies,
             )
-        note = summary(self._layers, part.start, end)
+        note = "" if part.name in self._drawn else summary(self._layers, part.start, end)
         text = shortened(part.name) + (f", {part.copies:,} side by side" if part.parallel else "")
         count = 1 if part.parallel else part.copies
         return Row("block", text, self._channels(part.start, end), macs, note, count)
 
     def _channels(self, start: int, end: int) -> str:
+        if len(self._uses) == 1:
+            first, last = width_of(self._layers, start, end)
+            return f"{first}→{last}" if first != last else str(first or "")
         takes, gives = zip(
             *(width_of(self._layers, start + use, end + use) for use in self._uses), strict=True
         )
@@ -162,23 +172,20 @@ class PanelMaker:
                 boxes.append(Box([], frame_of[index]))
             boxes[box_of[index]].rows.append(rows[index])
         between = [(box_of[source], box_of[reader]) for source, reader in edges if reader not in above]
-        return Panel(title, boxes, self._with_forks(boxes, between), self._frames)
+        return Panel(title, boxes, self._with_forks(boxes, sorted(between)), self._frames)
 
     def _with_forks(self, boxes: list[Box], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """A skip connection starts inside the frame that repeats it."""
         for index, frame in enumerate(self._frames):
             inside = [self._is_in(box.frame, index) for box in boxes]
             entering = sorted(edge for edge in edges if inside[edge[1]] and not inside[edge[0]])
-            for source in {one[0] for one, other in pairwise(entering) if one[0] == other[0]}:
+            for source in dict.fromkeys(one[0] for one, other in pairwise(entering) if one[0] == other[0]):
                 forked = [edge for edge in entering if edge[0] == source]
                 if frame.parallel or all(boxes[reader].frame != index for _, reader in forked):
                     continue
                 boxes.append(Box([], index))
-                edges = [(len(boxes) - 1, edge[1]) if edge in forked else edge for edge in edges]
-                edges.append((source, len(boxes) - 1))
+                inside.append(True)
+                point, first = len(boxes) - 1, min(map(edges.index, forked))
+                edges = [(point, edge[1]) if edge in forked else edge for edge in edges]
+                edges.insert(first, (source, point))
         return edges
-
-
-def is_sign(row: Row) -> bool:
-    """Whether the row is drawn as a sign in a circle."""
-    return row.kind == "join" and row.text in ("Add", "Sub", "Mul") and row.count == 1

@@ -1,10 +1,11 @@
 """Repeated blocks, found from layers and their wiring alone, so that a file needs no module names."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from nncomplexity.diagram.layers import Layers
 
-PERIODS_TRIED = 12
+PERIODS_TRIED = 6
 LONGEST_PERIOD = 2000
 ROUNDS = 4
 """Each finds the repeats of what the one before has folded."""
@@ -56,17 +57,19 @@ class _Folder:
     def _fold(self, parts: list[Part]) -> list[Part]:
         for _ in range(ROUNDS):
             before, parts = len(parts), self._fold_once(parts)
-            if len(parts) == before:
+            # What is still this long after a poor round will be drawn in groups anyway.
+            if len(parts) == before or len(parts) > max(LONGEST_PERIOD, before // 2):
                 break
         return parts
 
     def _fold_once(self, parts: list[Part]) -> list[Part]:
         tokens, size = [part.token for part in parts], len(parts)
         crossings = [self._layers.crossings[part.start] for part in parts]
-        following, latest = [size] * (size + 1), dict[int, int]()
-        for index, token in enumerate(tokens):
-            following[latest.get(token, size)] = index
-            latest[token] = index
+        # A copy can only start where the same two parts come again.
+        following, latest = [size] * (size + 1), dict[tuple[int, int], int]()
+        for index, pair in enumerate(pairwise(tokens)):
+            following[latest.get(pair, size)] = index
+            latest[pair] = index
         folded: list[Part] = []
         done = index = 0
         while index < size:
@@ -98,7 +101,7 @@ class _Folder:
         return folded + parts[done:]
 
     def _run(self, parts: list[Part], tokens: list[int], first: int, period: int) -> _Run | None:
-        """As many copies as look the same, and read only themselves, the copy before, or what precedes all."""
+        """The copies that look alike, and read only themselves, the one before, or what precedes all."""
         layers, pattern = self._layers, tokens[first : first + period]
         if tokens[first + period : first + 2 * period] != pattern:
             return None

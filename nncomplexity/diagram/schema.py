@@ -41,6 +41,7 @@ class Panel(Struct, omit_defaults=True):
     title: str
     boxes: list[Box]
     edges: list[tuple[int, int]]
+    """Each comes after all that lead to its source."""
     frames: list[Frame] = []
 
 

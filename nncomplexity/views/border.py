@@ -35,12 +35,13 @@ def _field(border: Border, geometry: Geometry) -> str:
     if geometry.output_picture != geometry.picture:
         unit += " of the input"
     widest = ", for the output that reads most" if len(geometry.output_shapes) > 1 else ""
-    return f"Receptive field: {'' if border.exact else 'at most '}{_pair(border.receptive_field)} {unit}{widest}."
+    bound = "" if border.exact else "at most "
+    return f"Receptive field: {bound}{_pair(border.receptive_field)} {unit}{widest}."
 
 
 def _blocks(border: Border, geometry: Geometry) -> str:
     if border.blocks is None or geometry.block is None:
-        return _remedy(border, "Blocks would give") if border.reach == "local" else ""
+        return _without_blocks(border) if border.reach == "local" else ""
     extension = f"an extension of {geometry.extension}" if geometry.extension else "no extension"
     blocks = f"{_pair(geometry.block)} blocks with {extension}"
     if border.blocks == "equal":
@@ -59,10 +60,10 @@ def _blocks(border: Border, geometry: Geometry) -> str:
     return f"{verdict}; {_needs(border, geometry.block)} would."
 
 
-def _remedy(border: Border, lead: str) -> str:
+def _without_blocks(border: Border) -> str:
     if border.extension is None:
         return f"Blocks may not give the whole-picture output, because {border.cause}."
-    return f"{lead} the whole-picture output with {_needs(border, None)}."
+    return f"Blocks would give the whole-picture output with {_needs(border, None)}."
 
 
 def _needs(border: Border, block: tuple[int, int] | None) -> str:
@@ -70,7 +71,8 @@ def _needs(border: Border, block: tuple[int, int] | None) -> str:
     extension = f"an extension of {border.extension}" if border.extension else "no extension"
     if (width, height) == (1, 1) or (block and block[0] % width == block[1] % height == 0):
         return extension
-    return f"{extension} and a block size that is a multiple of {width if width == height else _pair((width, height))}"
+    multiple = width if width == height else _pair((width, height))
+    return f"{extension} and a block size that is a multiple of {multiple}"
 
 
 def _pair(size: tuple[int, int]) -> str:

@@ -1,7 +1,11 @@
 """The network diagram as a figure."""
 
+import os
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 from nncomplexity.diagram.dot import dot_source
 from nncomplexity.diagram.schema import Outline
@@ -9,6 +13,7 @@ from nncomplexity.document import Figure, ImageFormat
 from nncomplexity.errors import require_extra
 
 DPI = 240
+STANDARD_ERROR = 2
 INCHES_PER_METRE = 39.37
 AFTER_PNG_HEADER = 33
 
@@ -24,10 +29,23 @@ def diagram_figure(name: str, outline: Outline) -> Figure:
         graph = pygraphviz.AGraph(string=source)
         if format == "png":
             graph.graph_attr["dpi"] = DPI
-        picture: bytes = graph.draw(format=format, prog="dot")
+        with _without_library_messages():
+            picture: bytes = graph.draw(format=format, prog="dot")
         return _with_resolution(picture) if format == "png" else picture
 
     return Figure(f"Network visualization: {name}", draw, ("svg", "png", "pdf", "dot"))
+
+
+@contextmanager
+def _without_library_messages() -> Iterator[None]:
+    """The wheel's fontconfig complains about any newer system's settings. Real failures are exceptions."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # A program without a console has no standard error.
+            saved = os.dup(STANDARD_ERROR)
+            stack.callback(os.close, saved)
+            stack.callback(os.dup2, saved, STANDARD_ERROR)
+            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), STANDARD_ERROR)
+        yield
 
 
 def _with_resolution(png: bytes) -> bytes:
