@@ -67,6 +67,23 @@ def _layer(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> lis
     return [convolution, nn.LeakyReLU(0.2)]
 
 
+class Pyramid(nn.ModuleList):
+    """A frame's features, from the coarsest level to quarter size."""
+
+    def __init__(self, channels: Sequence[int], centred: bool) -> None:
+        super().__init__(
+            nn.Sequential(*_layer(inputs, outputs, stride=2), *_layer(outputs, outputs))
+            for inputs, outputs in pairwise((3, *channels))
+        )
+        self.centred = centred
+
+    def forward(self, frame: Tensor) -> list[Tensor]:
+        levels = [frame - (frame.mean((2, 3), keepdim=True) if self.centred else 0.5)]
+        for level in self:
+            levels.append(level(levels[-1]))
+        return levels[:1:-1]
+
+
 class DDFlow(nn.Module):
     """Two RGB frames on 0…1 give the flow from the first to the second. The defaults are the paper's.
 
@@ -86,11 +103,7 @@ class DDFlow(nn.Module):
     ) -> None:
         super().__init__()
         self.residual = residual
-        self.centred = centred
-        self.pyramid = nn.ModuleList(
-            nn.Sequential(*_layer(inputs, outputs, stride=2), *_layer(outputs, outputs))
-            for inputs, outputs in pairwise((3, *pyramid))
-        )
+        self.pyramid = Pyramid(pyramid, centred)
         self.cost_volume = CostVolume(reach)
         costs = (2 * reach + 1) ** 2
         self.estimators = nn.ModuleList(
@@ -100,22 +113,16 @@ class DDFlow(nn.Module):
         self.context = FlowHead((estimator[-1] + 2, *context), dilations)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        return enlarge(self._decode(self._encode(first), self._encode(second)), 4, first)
+        return enlarge(self._decode(self.pyramid(first), self.pyramid(second)), 4, first)
 
     def both_ways(self, frames: Tensor) -> Tensor:
         """For N first frames followed by their N second frames: N forward flows, then N backward ones."""
-        levels = self._encode(frames)
+        levels = self.pyramid(frames)
         return enlarge(self._decode(levels, [partners(level) for level in levels]), 4, frames)
 
-    def _encode(self, frame: Tensor) -> list[Tensor]:
-        """Features from the coarsest level to quarter size."""
-        levels = [frame - (frame.mean((2, 3), keepdim=True) if self.centred else 0.5)]
-        for level in self.pyramid:
-            levels.append(level(levels[-1]))
-        return levels[:1:-1]
-
     def _decode(self, firsts: list[Tensor], seconds: list[Tensor]) -> Tensor:
-        flow = torch.zeros_like(firsts[0][:, :2])
+        count, _, height, width = firsts[0].shape
+        flow = firsts[0].new_zeros(count, 2, height, width)
         for depth, (estimator, first, second) in enumerate(
             zip(self.estimators, firsts, seconds, strict=True)
         ):
