@@ -1,5 +1,6 @@
 """Reading users' files, and writing ours atomically."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     try:
-        return read_bytes(path).decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 

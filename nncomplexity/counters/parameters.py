@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nncomplexity.counters.flow import LEARNED_ROLES, Flow
-from nncomplexity.graph import Node, Role, Tensor
+from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 
 MOST_INSPECTED = 1 << 23
@@ -102,17 +102,13 @@ def _other_category(tensor: Tensor, use: _Uses) -> str | None:
     if MASK_NAME.search(tensor.name) or (tensor.type and tensor.type.name == "bool"):
         return Role.MASK.value
     if stored.learned is False:
-        return Role.LITERAL.value if tensor.elements == 1 else "buffers"
+        return Role.LITERAL.value if tensor.elements == 1 or stored.anonymous else "buffers"
     if tensor.elements <= 1:
         return None if LEARNED_NAME.search(tensor.name) else Role.LITERAL.value
-    if (
-        tensor.type
-        and not tensor.type.is_float
-        and tensor.type.bits >= 32
-        and roles.isdisjoint(LEARNED_ROLES)
-    ):
+    is_wide_integer = tensor.type and not tensor.type.is_float and tensor.type.bits >= 32
+    if is_wide_integer and not stored.step and roles.isdisjoint(LEARNED_ROLES):
         return Role.INDEX.value
-    return _category_by_values(tensor) if roles else None
+    return _category_by_values(tensor, stored) if roles else None
 
 
 def _inspected(tensor: Tensor) -> NDArray[Any] | None:
@@ -124,26 +120,24 @@ def _is_zeros_or_ones(tensor: Tensor) -> bool:
     return values is not None and bool(values.min() == values.max() and values.flat[0] in (0, 1))
 
 
-def _category_by_values(tensor: Tensor) -> str | None:
+def _category_by_values(tensor: Tensor, stored: Stored) -> str | None:
     values = _inspected(tensor)
+    if values is not None and stored.step:
+        values = values * stored.step
     if values is None or values.dtype.kind != "f":
         return None
-    low, high = values.min(), values.max()
+    low, high = float(values.min()), float(values.max())
     if low == high:
-        return Role.LITERAL.value if tensor.stored and tensor.stored.anonymous else None
+        return Role.LITERAL.value if stored.anonymous else None
     is_mask_range = (low, high) == (0, 1) or (high == 0 and low <= -100)
     if is_mask_range and bool(((values == low) | (values == high)).all()):
         return Role.MASK.value
-    return (
-        "coordinate grids"
-        if np.isfinite([low, high]).all() and _is_grid(values, float(high) - float(low))
-        else None
-    )
+    return "coordinate grids" if _is_grid(values, high - low, stored.step or 0) else None
 
 
-def _is_grid(values: NDArray[Any], span: float) -> bool:
+def _is_grid(values: NDArray[Any], span: float, step: float) -> bool:
     """Whether the values rise evenly along two long axes, as only pixel coordinates do."""
     long_axes = [axis for axis, size in enumerate(values.shape) if size > 4]
-    return len(long_axes) >= 2 and all(
-        np.abs(np.diff(values, 2, axis)).max() <= 1e-5 * span for axis in long_axes
-    )
+    if len(long_axes) < 2 or not 16 * step < span < float("inf"):
+        return False
+    return all(np.abs(np.diff(values, 2, axis)).max() <= 1e-5 * span + 2 * step for axis in long_axes)

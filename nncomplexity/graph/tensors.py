@@ -58,6 +58,8 @@ class Stored:
     """The exporter made this tensor up, so a uniform value is `zeros` or `ones`, not a weight."""
     sparse_values: int | None = None
     """How many values are kept, if the tensor is stored sparse."""
+    step: float | None = None
+    """For a fixed-point tensor, the real value of one unit."""
     category: str | None = None
     """Set where the front end has consumed the tensor itself, and knows that it is no parameter."""
 

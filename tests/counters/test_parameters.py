@@ -71,3 +71,11 @@ def test_a_scope_has_only_its_own_figures():
     assert sum(part.parameters for part in parts) == 205_108
     with pytest.raises(InputError, match="Did you mean 'luma'"):
         profile(FIXTURES / "loop_filter.onnx", scope="lumma", **options)
+
+
+def test_a_constant_that_pytorch_wrote_beside_its_parameters_is_none():
+    text = "mean = Constant <value=float[4,1,1] {0.1, 0.2, 0.3, 0.4}> ()  a = Sub (x, mean)  y = Conv (a, w)"
+    proto = model(X, text, w=W)
+    assert profile(proto).parameters == 20
+    proto.producer_name = "pytorch"
+    assert profile(proto).parameters == 16

@@ -73,11 +73,13 @@ class Parser:
         self.stored: list[Value] = []
         self.external_files: set[str] = set()
         self._folder = folder
+        self._has_initializers = False
         self._from_pytorch = from_pytorch
         self._operators: dict[tuple[object, ...], Operator] = {}
         self._scopes = Scopes(from_pytorch)
 
     def graph(self, graph: onnx.GraphProto) -> Program:
+        self._has_initializers |= len(graph.initializer) > 0
         constants = {}
         for tensor in graph.initializer:
             name = tensor.name
@@ -140,6 +142,10 @@ class Parser:
         assert value.stored is not None and value.type is not None
         if self._from_pytorch:
             value.stored.anonymous = in_node or INVENTED_NAME.match(value.name) is not None
+            if in_node and self._has_initializers:
+                value.stored.learned = (
+                    False  # PyTorch writes parameters as initializers, or else all as nodes.
+                )
         if value.type.is_float:
             value.sizelike = value.stored.anonymous and value.elements == 1
         else:

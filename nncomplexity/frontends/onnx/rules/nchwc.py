@@ -27,11 +27,16 @@ def _live_filters(call: Call) -> int:
 
 @rule("Conv", "convolution", *LAYER, domain=NCHWC)
 def blocked_conv(call: Call) -> Lowered:
+    call.read_values = True
     batch, channels, size = split_layout(call.shape(), False)
     _, per_group, kernel = split_layout(call.shape(1), False)
     groups = call.get("group", 1)
     if per_group == 1 and groups > 1:
         filters = groups = channels
+    elif call.has(3):
+        filters = call.shape(3)[1]
+    elif call.has(2) and not call.value(2).name.startswith("reorder"):
+        filters = call.shape(1)[0]  # A bias that needed padding would have been replaced.
     else:
         filters = _live_filters(call)
     if not 0 <= per_group * groups - channels < max(VECTOR_WIDTHS):
