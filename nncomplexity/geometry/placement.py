@@ -19,6 +19,8 @@ from nncomplexity.sizes import Size, parse_size
 ONE: Ratios = (Fraction(1), Fraction(1))
 TRIAL = Size(256, 256)
 AXES = (0, 1)
+MOST_PADDED = 1.25
+"""A fixed size that is further above the picture's is a block, not the padded picture."""
 
 
 class Placement(NamedTuple):
@@ -165,7 +167,10 @@ class _Placer:
         if min(most) < 1:
             raise InputError(f"--extension {self.options.extension} leaves nothing of {self.name}'s {whole}.")
         core, block = self.block or self.picture or most, self.block
-        if core.width > most.width or core.height > most.height:
+        is_own = (
+            not (block or self.inputs.is_open or self.inputs.is_frozen) and run.size == self.inputs.own_size
+        )
+        if any(core[a] > most[a] or (is_own and most[a] > MOST_PADDED * core[a]) for a in AXES):
             if block:
                 raise InputError(
                     f"{self.name} covers {most} with this extension, and cannot be resized to a block of "

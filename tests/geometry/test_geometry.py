@@ -210,3 +210,10 @@ def test_a_term_for_one_input_resizes_a_fixed_picture_too():
     signature = "(float[1,1,8,8] x, float[1,4,2,2] ref) => (float[] y, float[] z)"
     proto = model(signature, "y = Mul (x, x)  z = Relu (ref)")
     assert count(proto, input="4K", shape="ref=1x4xH/4xW/4").macs == PIXELS
+
+
+def test_a_picture_smaller_than_a_fixed_model_is_one_block():
+    stored = {"w": (1, 1, 1, 1), "baked": ints(1, 1, 64, 64)}
+    proto = model("(float[1,1,64,64] x) => (float[] y)", "a = Conv (x, w)  y = Reshape (a, baked)", **stored)
+    assert count(proto, input="20x20").geometry.covered == (64, 64)
+    assert count(proto, input="64x60").geometry.covered == (64, 60)
