@@ -112,6 +112,24 @@ def test_a_comparison_is_held_in_the_type_of_the_model(count):
     assert count(file).memory.bytes == 2 * 4 * SIZE
 
 
+@pytest.mark.parametrize(("element", "scale"), [("float32", 1), ("int16", 1024), ("int32", 1024)])
+@pytest.mark.parametrize(
+    ("category", "values"),
+    [
+        ("masks", np.tri(6, 10)),
+        ("coordinate grids", np.add.outer(np.zeros(6), np.linspace(-1, 1, 10))),
+        (None, np.random.default_rng(0).normal(size=(6, 10))),
+    ],
+)
+def test_masks_and_grids_are_no_parameters_in_any_type(count, element, scale, category, values):
+    file = Writer(element=element)
+    file.layer(
+        "Add", [file.input(1, 6, 10, 1), file.const(values.reshape(1, 6, 10, 1) * scale, quantizer=10)]
+    )
+    report = count(file)
+    assert (report.parameters, report.not_parameters) == ((0, {category: 60}) if category else (60, {}))
+
+
 def test_version_3_slices_channels(count):
     file = Writer(version=3)
     file.layer("Slice", [file.input(*X)], 1, END)

@@ -13,6 +13,7 @@ MOST_AXES = 6
 RANKS = range(1, MOST_AXES + 1)
 ELEMENTS: tuple[np.dtype[Any], ...] = (np.dtype("<i4"), np.dtype("<f4"), np.dtype("<i2"))
 """By their codes in the file."""
+LARGEST_SHIFT = 255
 INDEX = np.dtype("<u2")
 
 
@@ -28,8 +29,8 @@ class Constant(NamedTuple):
     dims: Shape
     stored: Array
     """The values in the order of the file."""
-    quantizer: int
-    """An integer stands for itself ÷ 2 to this power."""
+    step: float
+    """What the stored number 1 stands for."""
     by_columns: bool
     packs: Packs | None
 
@@ -62,9 +63,9 @@ def read_constant(cursor: Cursor, version: int) -> Constant:
             count, pack_size = cursor.number("stored count", 0), cursor.number("pack size", 1, form=INT16)
         by_columns = cursor.flag("transposed flag") and len(dims) == 2
     element = cursor.choice("element type", ELEMENTS)
-    quantizer = cursor.number("quantizer") if element.kind == "i" else 0
+    quantizer = cursor.number("quantizer", -LARGEST_SHIFT, LARGEST_SHIFT) if element.kind == "i" else 0
     packs = _read_packs(cursor, dims, count, pack_size) if pack_size else None
-    return Constant(dims, cursor.array(count, element, "values"), quantizer, by_columns, packs)
+    return Constant(dims, cursor.array(count, element, "values"), 2.0**-quantizer, by_columns, packs)
 
 
 def _read_packs(cursor: Cursor, dims: Shape, count: int, size: int) -> Packs:

@@ -93,8 +93,8 @@ class Translation:
             stored.learned = True
         elif uses <= {Role.DATA}:
             stored.anonymous = INVENTED_NAME.match(layer.name) is not None
-            if element == np.int32 and constant.stored.size > 1:
-                stored.learned = True  # In any other model, a tensor of such integers holds indices.
+        if element.kind == "i" and not stored.category:
+            stored.step = constant.step
         return Value(
             self.names[layer.id], constant.dims, element_type(element), None, stored, source, foldable=True
         )
@@ -133,5 +133,4 @@ def _real_values(constant: Constant) -> Array:
     """The numbers that a shape, an axis or a scale stands for."""
     values = constant.values()
     assert values is not None  # Only a sparse matrix can lack them, and only a MatMul reads one.
-    with np.errstate(all="ignore"):
-        return values / np.exp2(float(constant.quantizer)) if constant.quantizer else values
+    return values if constant.step == 1 else values * constant.step
