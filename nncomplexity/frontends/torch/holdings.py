@@ -37,7 +37,7 @@ class Held:
 
 def hold(tensor: torch.Tensor, name: str, stored: Stored | None) -> Held:
     layout = layout_of(tensor)
-    if stored and tensor.layout is not torch.strided:
+    if stored and "sparse" in str(tensor.layout):
         stored.sparse_values = (tensor.coalesce() if tensor.is_sparse else tensor).values().numel()
     held = Held(
         tensor.detach(), layout, Tensor(name, layout.shape, element_type(layout.dtype), stored=stored)
@@ -75,7 +75,8 @@ class Holdings:
         self.owned: dict[Path, list[Tensor]] = {}
         """The parameters that each module holds itself."""
         self.attribute_names: dict[int, str] = {}
-        self.has_scripts = False
+        self.is_frozen = False
+        """Freezing turns a TorchScript module's parameters into constants of its code."""
         self._alive: list[object] = []
         found = list(self._walk(root, (), ()))
         for path, module in found:
@@ -85,7 +86,7 @@ class Holdings:
             for name, tensor in private.own_tensors(module)[1]:
                 self._add(tensor, path, name, learned=False)
             is_script = isinstance(module, torch.jit.ScriptModule)
-            self.has_scripts |= is_script
+            self.is_frozen |= is_script and not self.owned
             for name, value in (private.script_attributes(module) if is_script else vars(module)).items():
                 if isinstance(value, torch.ScriptObject):
                     self._add_packed(value, path)

@@ -58,14 +58,14 @@ class Tracer(private.DispatchMode):
                 )
             self._operators[id(func)] = (operator_of(func), rewrite_for(operator_of(func)))
         operator, rewrite = self._operators[id(func)]
-        if rewrite and (returned := rewrite(self, operator, args, kwargs or {})) is not NotImplemented:
-            return returned
-        if operator.expand and not operator.has_users_rule():
-            with self:
-                returned = operator.expand(*args, **(kwargs or {}))
-            if returned is not NotImplemented:
-                return returned
-        return self.call(operator, args, kwargs)
+        returned = NotImplemented
+        if (rewrite or operator.expand) and not operator.has_users_rule():
+            if rewrite:
+                returned = rewrite(self, operator, args, kwargs or {})
+            if returned is NotImplemented and operator.expand:
+                with self:
+                    returned = operator.expand(*args, **(kwargs or {}))
+        return self.call(operator, args, kwargs) if returned is NotImplemented else returned
 
     def call(self, operator: Operator, args: Any, kwargs: Any = None) -> Any:
         values: list[Value] = []
@@ -205,8 +205,7 @@ class Tracer(private.DispatchMode):
             self.read.append(sharers[0].tensor)
             self._add_node("view", op.Indexing(), [sharers[0].tensor], [held.tensor])
             return held
-        # Freezing turns a TorchScript module's parameters into constants of its code.
-        is_undeclared = self.holdings.has_scripts and id(tensor) not in self.holdings.attribute_names
+        is_undeclared = self.holdings.is_frozen and id(tensor) not in self.holdings.attribute_names
         held = hold(
             tensor, name, Stored(isinstance(tensor, torch.nn.Parameter) or (None if is_undeclared else False))
         )
