@@ -105,7 +105,7 @@ def write_run(folder: Path, steps: int) -> None:
 
 
 def reading(folder: Path) -> list[Row]:
-    model = Path(__file__).parents[1] / "fixtures" / "models" / "loop_filter.onnx"
+    model = Path(__file__).parents[1] / "fixtures" / "models" / "super_resolution.onnx"
     rows = []
     for key, file in (("record", "run.jsonl"), ("curve", "run.csv")):
         times = []
@@ -119,7 +119,10 @@ def reading(folder: Path) -> list[Row]:
             )
         proposal = folder / "proposal.toml"
         proposal.write_text(f"[models.a]\npath = '{model}'\n[training]\n{key} = '{file}'\n", encoding="utf-8")
-        command = seconds(partial(run, *NNCOMPLEXITY, "report", proposal, "--input", "1080p"), repeats=1)
+        command = seconds(
+            partial(run, *NNCOMPLEXITY, "report", proposal, "--input", "1080p", "--format", "markdown"),
+            repeats=1,
+        )
         rows.append(Row(f"`report` with that {key}", f"{command:.2f} s"))
     return rows
 
