@@ -1,6 +1,5 @@
 """The rules that turn `--input`, `--block` and the rest into one call and its divisor (docs/geometry.md)."""
 
-from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -8,7 +7,8 @@ from msgspec.structs import replace
 
 from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import CHROMA_OF_CHANNELS, Image, output_picture
-from nncomplexity.geometry.runs import Ratios, Run, Runner
+from nncomplexity.geometry.ratios import ONE, Ratios
+from nncomplexity.geometry.runs import Run, Runner
 from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph import Graph, Shape
 from nncomplexity.graph.model import Model, ShapeError
@@ -16,7 +16,6 @@ from nncomplexity.options import Chroma, Settings
 from nncomplexity.report import Geometry
 from nncomplexity.sizes import Size, parse_size
 
-ONE: Ratios = (Fraction(1), Fraction(1))
 TRIAL = Size(256, 256)
 AXES = (0, 1)
 MOST_PADDED = 1.25
@@ -46,7 +45,7 @@ class _Placer:
         lead = self.inputs.lead
         is_first = lead is not None and lead is self.inputs.templates[0]
         self.input_chroma = CHROMA_OF_CHANNELS.get(lead.channels) if lead and is_first else None
-        self.unit: Ratios = (Fraction(options.pack or 1),) * 2
+        self.unit = Ratios.of(options.pack or 1)
         """Luma samples of the `--input` picture for each position of the input."""
         self.scale = ONE
         self.output_unit = ONE
@@ -64,7 +63,7 @@ class _Placer:
         image = self._dividing_image(run)
         is_sized = bool(self.input_chroma or self.inputs.has_formula or (self.options.pack and run.size))
         if image:
-            self._measure(run, image, is_sized)
+            self._measure(run, image)
         elif not is_sized:
             return self._without_pictures(run)
         if core and not (self.inputs.is_open and is_sized and self.unit[0] == (self.options.pack or 1)):
@@ -101,50 +100,33 @@ class _Placer:
             return image and image._replace(channels=0)
         return image
 
-    def _measure(self, run: Run, image: Image, is_sized: bool) -> None:
+    def _measure(self, run: Run, image: Image) -> None:
         """Sets the units and the scale from how the output picture follows the input."""
-        self.output_unit = (Fraction(image.pack),) * 2
+        self.output_unit = Ratios.of(image.pack)
         if run.size is None:
             return
-        slope = self._slope(run, image, run.size)
-        reach = _times(slope, self.output_unit)
+        slope = self.runner.slope(run, image, self.margin)
+        reach = slope.times(self.output_unit)
         if self.options.pack and max(reach) < self.options.pack:
             # The output is packed as the input is, like one chroma plane.
-            self.output_unit, reach = _over(self.unit, slope), self.unit
+            self.output_unit, reach = self.unit.over(slope), self.unit
         if self.input_chroma or self.inputs.has_formula:
-            self.scale = _over(reach, self.unit)
+            self.scale = reach.over(self.unit)
         else:
             self.unit = reach
             if reach != ONE:
                 self.assumptions.append(
-                    f"The output is the picture, so one input position is {_ratio_text(reach)} luma samples."
+                    f"The output is the picture, so one input position is {reach} luma samples."
                 )
         if self.scale != ONE:
-            self.assumptions.append(
-                f"The output is {_ratio_text(self.scale)} times the input, and divides (see --per)."
-            )
-
-    def _slope(self, run: Run, image: Image, size: Size) -> Ratios:
-        ratio = _over(_ratios(image.size), _ratios(size))
-        may_crop = self.margin and (ratio != ONE or self.margin * 2 >= min(size))
-        lead = self.inputs.lead
-        gains_batch = lead and image.batch > run.shapes[lead.name][0]
-        if ratio[0] == ratio[1] and _is_whole(ratio[0]) and not may_crop and not gains_batch:
-            return ratio
-        if slope := self.runner.slope(run, image):
-            return slope
-        if self.inputs.is_open or all(map(_is_whole, ratio)):
-            return ratio
-        # A model that cannot be resized has probably cropped a border from a whole multiple of its input.
-        whole = [Fraction(ceil(each)) if each > 0.5 else Fraction(1, floor(1 / each)) for each in ratio]
-        return (whole[0], whole[1]) if min(_over(ratio, (whole[0], whole[1]))) > 0.75 else ratio
+            self.assumptions.append(f"The output is {self.scale} times the input, and divides (see --per).")
 
     def _covering(self, core: Size, first: Run, image: Image | None) -> Run:
         """The run that covers `core`. A fixed model that cannot be resized stays at its own size."""
         wanted = self._extended(core)
         if image and first.size and not self.input_chroma:
             # The output is what is sized, so a border that the model crops has to be read as well.
-            made, read = _times(_ratios(image.size), self.output_unit), _times(_ratios(first.size), self.unit)
+            made, read = self.output_unit.times(image.size), self.unit.times(first.size)
             wanted = Size(*(max(wanted[a], ceil(core[a] + read[a] - made[a])) for a in AXES))
         if self.inputs.is_open:
             final = self.runner.padded(wanted, self.unit, self.options.pad_to)
@@ -157,9 +139,9 @@ class _Placer:
         return run or first
 
     def _divide(self, run: Run, image: Image | None) -> Placement:
-        made = _times(_ratios(image.size), self.output_unit) if image else None
-        patch = _rounded(_times(_ratios(run.size), self.unit)) if run.size else None
-        whole = patch or _rounded(made or ONE)
+        made = self.output_unit.times(image.size) if image else None
+        patch = self.unit.times(run.size).size if run.size else None
+        whole = patch or (made or ONE).size
         if made and not self.input_chroma and not self.inputs.is_open:
             most = Size(*(min(whole[a] - self.margin, floor(made[a] / self.scale[a])) for a in AXES))
         else:
@@ -180,11 +162,11 @@ class _Placer:
             self.assumptions.append(f"The model cannot be resized, so it runs on blocks of its own {most}.")
         elif whole != self._extended(core):
             self.assumptions.append(f"{self._extended(core)} is padded to {whole}. The padding is charged.")
-        covered = _rounded(_times(_ratios(core), self.scale))
+        covered = self.scale.times(core).size
         if made and (made[0] < covered.width or made[1] < covered.height):
             covered = Size(*(min(covered[a], floor(made[a])) for a in AXES))
             self.assumptions.append(f"The output is only {covered}, which therefore divides.")
-            block = block and _rounded(_over(_ratios(covered), self.scale))
+            block = block and Ratios.of(covered).over(self.scale).size
         return _placed(run, self._geometry(run, covered, block, whole, self._batch(run, image), core))
 
     def _without_pictures(self, run: Run) -> Placement:
@@ -194,9 +176,9 @@ class _Placer:
             self.assumptions.append(f"One call is taken to cover one {'block' if self.block else 'picture'}.")
             patch = self._extended(core)
             if run.size and patch.width * run.size.height == patch.height * run.size.width:
-                self.unit = _over(_ratios(patch), _ratios(run.size))
+                self.unit = Ratios.of(patch).over(run.size)
             else:
-                self.unit = (Fraction(0),) * 2
+                self.unit = Ratios.of(0)  # Its inputs are not the block, as in an intra predictor.
             batch = self._batch(run, None) if self.block else self.options.batch or 1
             return _placed(run, self._geometry(run, core, self.block, patch, batch, core))
         if core and inputs.is_open:
@@ -217,7 +199,7 @@ class _Placer:
         first = self.inputs.lead or next(iter(self.inputs.templates), None)
         if first is None or not first.is_stated or run.size is None:
             return first is not None and first.is_stated
-        across, down = _over(_ratios(picture), _ratios(run.size))
+        across, down = Ratios.of(picture).over(run.size)
         return max(across / down, down / across) < 1.3
 
     def _batch(self, run: Run, image: Image | None) -> int:
@@ -252,7 +234,7 @@ class _Placer:
             input_shapes={str(name): shape for name, shape in run.shapes.items()},
             output_shapes=[tensor.shape for tensor in run.graph.outputs],
             picture=picture,
-            output_picture=picture and _rounded(_times(_ratios(picture), self.scale)),
+            output_picture=picture and self.scale.times(picture).size,
             block=block,
             extension=self.options.extension,
             patch=patch,
@@ -295,27 +277,3 @@ def on_whole_pictures(model: Model, options: Settings, on_blocks: Placement) -> 
     except InputError:
         return None
     return whole if whole.geometry.covered and not whole.geometry.block else None
-
-
-def _ratios(size: Size) -> Ratios:
-    return Fraction(size.width), Fraction(size.height)
-
-
-def _times(left: Ratios, right: Ratios) -> Ratios:
-    return left[0] * right[0], left[1] * right[1]
-
-
-def _over(left: Ratios, right: Ratios) -> Ratios:
-    return left[0] / right[0], left[1] / right[1]
-
-
-def _rounded(sides: Ratios) -> Size:
-    return Size(*(max(floor(side), 1) for side in sides))
-
-
-def _is_whole(ratio: Fraction) -> bool:
-    return 1 in (ratio.numerator, ratio.denominator)
-
-
-def _ratio_text(ratios: Ratios) -> str:
-    return f"{ratios[0]}×{ratios[1]}"

@@ -4,10 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from math import ceil
+from math import ceil, floor
 
 from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import Image, output_images
+from nncomplexity.geometry.ratios import Ratios
 from nncomplexity.geometry.shapes import Inputs, shapes_text
 from nncomplexity.graph import Graph, Shape, every_node, shape_text
 from nncomplexity.graph.model import Model, ShapeError
@@ -15,8 +16,6 @@ from nncomplexity.graph.operations import Unknown
 from nncomplexity.sizes import Size
 
 MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
-Ratios = tuple[Fraction, Fraction]
-"""Along the width and the height."""
 
 
 class Run:
@@ -82,16 +81,33 @@ class Runner:
         is_trusted = self.inputs.is_open or self.model.sizes_are_examples or size == self.inputs.own_size
         return run if is_trusted or _follows(self.own(), run) else None
 
-    def slope(self, run: Run, image: Image) -> Ratios | None:
-        """Output positions for each input position, whatever the model crops or pads."""
+    def slope(self, run: Run, image: Image, margin: int) -> Ratios:
+        """Output positions for each input position, whatever the model crops (such as `margin`) or pads."""
+        assert run.size is not None
+        ratio, lead = Ratios.of(image.size).over(run.size), self.inputs.lead
+        may_crop = margin and (ratio.across != 1 or margin * 2 >= min(run.size))
+        gains_batch = lead and image.batch > run.shapes[lead.name][0]
+        if ratio.across == ratio.down and ratio.is_whole and not may_crop and not gains_batch:
+            return ratio
+        if measured := self._growth(run, image):
+            return measured
+        if self.inputs.is_open or ratio.is_whole:
+            return ratio
+        # A model that cannot be resized has probably cropped a border from a whole multiple of its input.
+        whole = Ratios(
+            *(Fraction(ceil(each)) if each > 0.5 else Fraction(1, floor(1 / each)) for each in ratio)
+        )
+        return whole if min(ratio.over(whole)) > 0.75 else ratio
+
+    def _growth(self, run: Run, image: Image) -> Ratios | None:
         assert run.size is not None
         for step in (Size(256, 256), run.size):
             larger = self._try(Size(run.size.width + step.width, run.size.height + step.height))
             if larger and (grown := larger.image(image.position)):
                 self.require_growth(run, larger, image.position)
                 width, height = (grown.size[axis] - image.size[axis] for axis in (0, 1))
-                is_fixed = min(width, height) <= 0
-                return None if is_fixed else (_simplest(width, step.width), _simplest(height, step.height))
+                if min(width, height) > 0:
+                    return Ratios(_simplest(width, step.width), _simplest(height, step.height))
         return None
 
     def require_growth(self, one: Run, other: Run, position: int) -> None:
