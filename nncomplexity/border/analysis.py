@@ -39,7 +39,9 @@ class _Side:
         lost = patch - length * step
         if patch % self.alignment and abs(lost) < period:
             lost = Fraction(0)  # The strides only rounded the size.
-        self.crop = _crop(lost, (Fraction(sum(read[0]) + 1, ticks) - step) / 2 if is_lopsided else lost / 2)
+        self.crop = _crop(
+            lost, (Fraction(sum(read[0]) + 1, ticks) - step) / 2 if is_lopsided or lost < 0 else lost / 2
+        )
         """Where the output starts."""
         self.clean = (self.crop + first * step, self.crop + (last + 1) * step)
         """What no padding has reached."""

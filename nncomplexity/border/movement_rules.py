@@ -109,7 +109,7 @@ def indexing(call: Call, record: op.Indexing) -> None:
         _roll(call, first, dict(zip(axes, record.shifts, strict=True)))
         return
     if first.sides_on(axes):
-        raise LostError(WARPS)
+        raise LostError(WARPS if Role.INDEX in call.node.roles else SCRAMBLED)
     grown = len(call.shape) - rank
     if grown and call.node.operator in ("unfold", "repeat", "index"):
         # These put their new axes elsewhere than a gather does.
@@ -128,6 +128,8 @@ def _roll(call: Call, operand: Operand, shifts: dict[int, int]) -> None:
         size = operand.shape[axis]
         shift = (shift + size // 2) % size - size // 2
         if shift and operand.sides_on([axis]):
+            if abs(shift) > (1 - MAIN_SHARE) * size:
+                raise LostError("swaps parts of the picture")
             call.pads = "wrap"
         _cut(call, operand, axis, -shift, 1)
 

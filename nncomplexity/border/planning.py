@@ -60,3 +60,5 @@ def plan(node: Node, output: int, layouts: Sequence[Layout | None], batch: int) 
         return call.step()
     except LostError as error:
         return error.with_traceback(None)
+    except (IndexError, ValueError):  # A record that counts MACs well may still not describe every axis.
+        return LostError(SCRAMBLED)

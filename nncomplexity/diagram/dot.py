@@ -33,8 +33,8 @@ def dot_source(name: str, outline: Outline) -> str:
     lines = [
         "digraph network {",
         f"  // {_printable(name)}.",
-        f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white pad=0.06 nodesep=0.16 ranksep=0.18 "
-        f'size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="{packing}"];',
+        f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white margin=0 pad=0.06 "
+        f'nodesep=0.16 ranksep=0.18 size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="{packing}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
         f'  edge [arrowsize=0.5 penwidth=0.8 color="{INK}"];',
     ]
@@ -124,7 +124,7 @@ class _PanelWriter:
             else "peripheries=0 labelloc=b"
         )
         yield f"  subgraph cluster_{self._index} {{"
-        yield f"    graph [label=<{self._caption}> {look} margin=9];"
+        yield f"    graph [label=<{self._caption}> {look} margin={14 if self._index else 4}];"
         yield from self._contents(None, "    ")
         for source, reader in self._panel.edges:
             length = self._ranks[reader] - self._ranks[source]
@@ -149,7 +149,7 @@ class _PanelWriter:
                 yield f"{indent}subgraph cluster_{self._index}_{index} {{"
                 yield (
                     f'{indent}  graph [label=<{label}> labelloc=t labeljust=l style="rounded,dashed" '
-                    f'peripheries=1 color="{ACCENT}" penwidth=0.8 margin=8];'
+                    f'peripheries=1 color="{ACCENT}" penwidth=0.8 margin=11];'
                 )
                 yield from self._contents(index, f"{indent}  ")
                 yield f"{indent}}}"
@@ -166,7 +166,7 @@ class _PanelWriter:
         if not box.rows:
             return "shape=point width=0.04"
         first, tenths = box.rows[0], self._tenths[index]
-        if first.kind in ("input", "output"):
+        if first.kind in ("input", "output") and len(box.rows) == 1:
             note = f"<br/>{_small(_text(first.note))}" if first.note else ""
             return f"{TERMINAL} label=<{_text(first.text)}{note}>"
         if is_sign(first) and not tenths[0]:

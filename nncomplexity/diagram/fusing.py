@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from nncomplexity.diagram.labels import MOVES, Label, run_label
+from nncomplexity.diagram.labels import NO_SUFFIX, Label, run_label
 from nncomplexity.diagram.reading import Layer
 
 LONGEST_RUN = 24
@@ -56,7 +56,7 @@ def _fuse_run(layers: list[Layer], previous: Layer, first: Layer) -> bool:
         and previous.label.kind in ("convolution", "matrix")
         and previous.last_reader <= last.index
         and len(text) <= LONGEST_SUFFIX
-        and not text.startswith(MOVES)
+        and not text.startswith(NO_SUFFIX)
     )
     host = previous if is_suffix else first
     if is_suffix:

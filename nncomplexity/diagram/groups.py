@@ -8,10 +8,12 @@ from itertools import pairwise
 from nncomplexity.diagram.layers import Layers
 from nncomplexity.diagram.repeats import Part
 
+LONGEST_NAME = 40
 FAMILIES_NAMED = 3
 LONGEST_SUMMARY = 30
 WEIGHT_OF_LENGTH = 0.1
 """Against 1 for the share of the MACs: long stretches that cost little stay folded."""
+WEIGHT_INSIDE_BLOCK = 0.25
 LEAST_WEIGHT = 0.05
 NAMED_SHARE = 0.7
 SHOWN_SHARE = 0.2
@@ -36,18 +38,25 @@ class Groups:
         for index, part in enumerate(parts):
             if part.body and layers.macs(part.start, part.end) > least_shown:
                 costs[index : index + 2] = [(-1, 0)] * len(costs[index : index + 2])
-        waiting = [(0.0, 0, len(parts))] if len(parts) > 1 else []
+        self._costs = costs
+        waiting = [self._best_cut(0, len(parts))]
         while waiting and len(self._cuts) < most - 1:
-            _, first, end = heappop(waiting)
-            middle, least = (first + end) // 2, min(costs[first + 1 : end])
-            after, before = costs[middle:end], costs[middle:first:-1]
-            nearest = [middle + after.index(least)] if least in after else []
-            nearest += [middle - before.index(least)] if least in before else []
-            cut = min(nearest, key=lambda each: abs(each - middle))
+            _, first, cut, end = heappop(waiting)
             self._cuts.append(cut)
             for piece in ((first, cut), (cut, end)):
-                if piece[1] - piece[0] > 1 and (weight := self._weight(*piece)) > LEAST_WEIGHT:
-                    heappush(waiting, (-weight, *piece))
+                if piece[1] - piece[0] > 1 and -(best := self._best_cut(*piece))[0] > LEAST_WEIGHT:
+                    heappush(waiting, best)
+
+    def _best_cut(self, first: int, end: int) -> tuple[float, int, int, int]:
+        """How urgent it is, negated for the heap, and where: the cheapest place nearest to the middle."""
+        middle, least = (first + end) // 2, min(self._costs[first + 1 : end])
+        after, before = self._costs[middle:end], self._costs[middle:first:-1]
+        nearest = [middle + after.index(least)] if least in after else []
+        nearest += [middle - before.index(least)] if least in before else []
+        cut = min(nearest, key=lambda each: abs(each - middle))
+        crossings, parts = self._layers.crossings, self._parts
+        opens_block = least[1] > max(crossings[parts[first].start], crossings[parts[end - 1].end])
+        return -self._weight(first, end) * (WEIGHT_INSIDE_BLOCK if opens_block else 1), first, cut, end
 
     def _weight(self, first: int, end: int) -> float:
         parts, macs = self._parts, self._layers.macs
@@ -92,11 +101,19 @@ class Groups:
         if shared and all(
             each[:depth] != scopes[0][:depth] for each in every[start - 1 : end + 1 : end - start + 1]
         ):
-            return ".".join(shared)
+            return _dotted(shared)
         children = list(
             dict.fromkeys(map(_child, dict.fromkeys(s[depth:] for s in scopes if len(s) > depth)))
         )
-        return ".".join(filter(None, [*shared, " – ".join(children[:1] + children[1:][-1:])]))
+        return _dotted([*shared, " – ".join(children[:1] + children[1:][-1:])])
+
+
+def _dotted(words: Sequence[str]) -> str:
+    """A long name loses its outermost modules."""
+    words = list(filter(None, words))
+    while len(".".join(words)) > LONGEST_NAME and len(words) > 1:
+        del words[0]
+    return ".".join(words)
 
 
 def _child(scope: tuple[str, ...]) -> str:

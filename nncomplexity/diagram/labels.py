@@ -8,6 +8,7 @@ from typing import NamedTuple
 from nncomplexity.diagram.schema import Kind
 from nncomplexity.graph import Branch, Loop, Node, Role, Shape, shape_text
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.model import looks_channels_last
 
 NAMES = {
     name.lower().replace(" ", ""): name
@@ -18,7 +19,8 @@ NAMES = {
 } | {"clamp": "Clip", "hardtanh": "Clip", "reducemean": "Mean", "reducesum": "Sum", "rsub": "Sub"}
 NORMS = {"batch": "BatchNorm", "instance": "InstanceNorm", "layer": "LayerNorm", "group": "GroupNorm"}
 SPLITS = ("Slice", "Split", "Crop")
-MOVES = (*SPLITS, "Rearrange")
+NO_SUFFIX = (*SPLITS, "Rearrange", "Concat", "Mean", "Sum")
+"""These change a shape, so they keep a row of their own."""
 
 
 class Label(NamedTuple):
@@ -58,18 +60,22 @@ def label_of(node: Node, roles: Sequence[Role]) -> Label:
         case op.Resampling(mode, axes):
             prefix = {2: "bi", 3: "tri"}.get(axes, "") if mode != "nearest" else ""
             return Label("resampling", f"Resize{_scale(first, result)}, {prefix}{mode}", family="Resize")
-        case op.PixelShuffle(factor, inverse):
+        case op.PixelShuffle(factor, inverse, is_last):
+            widths = _widths(first, result, -1 if is_last else -3)
             name = "Pixel unshuffle" if inverse else "Pixel shuffle"
-            return Label("resampling", f"{name} {'↓' if inverse else '↑'}{factor}", family=name)
+            return Label("resampling", f"{name} {'↓' if inverse else '↑'}{factor}", *widths, family=name)
         case op.Normalisation(kind):
             return Label("pointwise", NORMS.get(kind, "Norm"))
-        case op.Concatenation():
-            return Label("pointwise", "Concat")
+        case op.Concatenation(axis):
+            return Label("pointwise", "Concat", *_widths(result, result, axis))
         case op.Slicing(_, steps) if first and result:
-            cut = sum(old != new for old, new in zip(first, result, strict=False))
-            return Label("pointwise", "Crop" if cut == 2 and set(steps) == {1} else "Slice")
-        case op.Splitting():
-            return Label("pointwise", "Split")
+            cut = [axis for axis, (old, new) in enumerate(zip(first, result, strict=False)) if old != new]
+            if len(cut) == 1:
+                return Label("pointwise", "Slice", *_widths(first, result, cut[0]))
+            return Label("pointwise", "Crop" if len(cut) == 2 and set(steps) == {1} else "Slice")
+        case op.Splitting(axis):
+            is_even = all(piece.shape == result for piece in node.outputs)
+            return Label("pointwise", "Split", *_widths(first if is_even else None, result, axis))
         case op.Unknown():
             return Label("unknown", operator_name(node), family=operator_name(node))
         case op.Declared():
@@ -79,6 +85,14 @@ def label_of(node: Node, roles: Sequence[Role]) -> Label:
         case Branch():
             return Label("block", "If: the costlier arm counts")
     return Label("pointwise", operator_name(node))
+
+
+def _widths(before: Shape | None, after: Shape | None, axis: int) -> tuple[int, int]:
+    """The sizes on `axis`, if it holds the channels of an image. A negative axis is known to."""
+    if not before or not after or not -len(before) <= axis < len(before) == len(after):
+        return 0, 0
+    is_channels = axis < 0 or (len(before) == 4 and axis == (3 if looks_channels_last(before) else 1))
+    return (before[axis], after[axis]) if is_channels else (0, 0)
 
 
 def _convolution(conv: op.Convolution) -> Label:

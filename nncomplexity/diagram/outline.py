@@ -6,16 +6,16 @@ from itertools import product
 from string import ascii_uppercase
 
 from nncomplexity.counting import Count
-from nncomplexity.diagram.groups import Groups
+from nncomplexity.diagram.groups import LONGEST_NAME, Groups
 from nncomplexity.diagram.layers import Layers
 from nncomplexity.diagram.page import GAP, HEIGHT, LETTER, WIDTH, Plan
-from nncomplexity.diagram.panels import LONGEST_NAME, PanelMaker, is_one_row
+from nncomplexity.diagram.panels import PanelMaker, is_one_row
 from nncomplexity.diagram.repeats import Part, fold_repeats
 from nncomplexity.diagram.schema import Outline, Panel
 
 MOST_ROWS = 80
 GROUP_COUNTS = (36, 26, 19, 14, 10, 7, 4)
-ROOM_FOR_A_BLOCK = 190
+ROOM_FOR_A_BLOCK = 200
 SMALL_BLOCK = 3
 """A block of no more rows is not worth a name."""
 BLOCKS_SHOWN = 2

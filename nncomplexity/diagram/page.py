@@ -7,7 +7,7 @@ FONT_POINTS = 9
 SMALLEST_FONT_POINTS = 7
 WIDTH, HEIGHT = (72 * side * FONT_POINTS / SMALLEST_FONT_POINTS for side in PAGE_INCHES)
 """The largest drawing that is still readable once it is scaled to the page."""
-LETTER, LINE, SMALL_LINE, GAP, FRAME, CAPTION = 4.6, 15, 8, 13, 28, 36
+LETTER, LINE, SMALL_LINE, GAP, FRAME, CAPTION = 4.6, 15, 8, 13, 34, 36
 CROWDED = 72 * PAGE_INCHES[0]
 """Single layers that would take more room side by side have their figures below their names."""
 

@@ -1,17 +1,20 @@
 """From parts to the boxes, frames and edges of one panel."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
-from nncomplexity.diagram.groups import summary
+from nncomplexity.diagram.groups import LONGEST_NAME, summary
+from nncomplexity.diagram.labels import Label
 from nncomplexity.diagram.layers import Layers
 from nncomplexity.diagram.page import is_sign
 from nncomplexity.diagram.repeats import Part
 from nncomplexity.diagram.schema import Box, Frame, Panel, Row
 
-LONGEST_NAME = 40
+CHANGES_WIDTH = re.compile("Concat|Slice|Split|Rearrange|GLU|Mean|Sum")
 Copy = tuple[int, int | None]
 """How far a copy lies from the drawn one, and the outermost frame of which it is not the first copy."""
 
@@ -23,11 +26,18 @@ def is_one_row(part: Part) -> bool:
 def width_of(layers: Layers, start: int, end: int) -> tuple[int, int]:
     """The channels that layers take and give, or zeros."""
     labels = layers.labels
-    while start < end and not labels[start].takes:
+    while start < end and _keeps_width(labels[start]):
         start += 1
-    while start < end and not labels[end - 1].gives:
+    while start < end and _keeps_width(labels[end - 1]):
         end -= 1
-    return (labels[start].takes, labels[end - 1].gives) if start < end else (0, 0)
+    is_known = start < end and labels[start].takes and labels[end - 1].gives
+    return (labels[start].takes, labels[end - 1].gives) if is_known else (0, 0)
+
+
+@lru_cache(maxsize=1024)
+def _keeps_width(label: Label) -> bool:
+    may_change = label.kind in ("matrix", "unknown", "block") or CHANGES_WIDTH.search(label.text)
+    return not (label.takes or may_change)
 
 
 def shortened(name: str) -> str:
@@ -98,6 +108,9 @@ class PanelMaker:
         note = "" if part.name in self._drawn else summary(self._layers, part.start, end)
         text = shortened(part.name) + (f", {part.copies:,} side by side" if part.parallel else "")
         count = 1 if part.parallel else part.copies
+        # A group that hands on several results has no one width.
+        if not part.body and max(self._layers.last_reader[part.start : end - 1]) >= end:
+            return Row("block", text, "", macs, note)
         return Row("block", text, self._channels(part.start, end), macs, note, count)
 
     def _channels(self, start: int, end: int) -> str:
@@ -164,15 +177,29 @@ class PanelMaker:
             if leaving[source] == arriving[reader] == 1 and frame_of[source] == frame_of[reader]
             if stacks[source] and stacks[reader]
         }
+        beside = self._stacked_terminals(edges)
         boxes: list[Box] = []
         box_of: dict[int, int] = {}
         for index in sorted(range(len(rows)), key=lambda each: rows[each].kind != "input"):
-            box_of[index] = box_of[above[index]] if index in above else len(boxes)
-            if index not in above:
+            host = above.get(index, beside.get(index, index))
+            box_of[index] = len(boxes) if host == index else box_of[host]
+            if host == index:
                 boxes.append(Box([], frame_of[index]))
             boxes[box_of[index]].rows.append(rows[index])
-        between = [(box_of[source], box_of[reader]) for source, reader in edges if reader not in above]
+        between = {(box_of[source], box_of[reader]) for source, reader in edges if reader not in above}
         return Panel(title, boxes, self._with_forks(boxes, sorted(between)), self._frames)
+
+    def _stacked_terminals(self, edges: list[tuple[int, int]]) -> dict[int, int]:
+        """Many inputs or outputs of the same row share a box, which is narrower. Each names the first."""
+        alike: dict[tuple[object, ...], list[int]] = {}
+        for index, row in enumerate(self._rows):
+            if row.kind in ("input", "output"):
+                others = [sum(edge) - index for edge in edges if index in edge]
+                alike.setdefault((row.kind, *others), []).append(index)
+        stacked = {index: same[0] for same in alike.values() if len(same) > 2 for index in same}
+        for row in map(self._rows.__getitem__, stacked):
+            row.channels, row.note = row.note, ""
+        return stacked
 
     def _with_forks(self, boxes: list[Box], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """A skip connection starts inside the frame that repeats it."""

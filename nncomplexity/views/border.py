@@ -23,9 +23,9 @@ def _padding(border: Border) -> str:
         f"{PADDING_NAMES.get(mode, mode)} ({layers:,} layer{'s' * (layers > 1)})"
         for mode, layers in border.padding.items()
     ]
-    if modes:
-        return f"Padding: {', '.join(modes)}."
-    return "No padding found." if border.reach == "unknown" else "No padding."
+    # Past an unknown operator, layers have no shapes and their padding is not seen.
+    found = " found" if border.reach == "unknown" else ""
+    return f"Padding{found}: {', '.join(modes)}." if modes else f"No padding{found}."
 
 
 def _field(border: Border, geometry: Geometry) -> str:
