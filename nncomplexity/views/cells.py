@@ -37,7 +37,7 @@ def count(value: int, exact: bool = True) -> Number:
 
 
 def share(part: int, whole: int) -> Cell:
-    return Number(100 * part / whole, 1, "%") if whole else ""
+    return Number(100 * part / whole, 2, "%") if whole else ""
 
 
 def short(value: int) -> str:

@@ -89,7 +89,7 @@ def test_no_output_replaces_an_input(cli, tmp_path):
     [
         (["--help"], {"onnx", "onnxruntime", "torch", "numpy"}),
         (["report", "--help"], {"onnx", "onnxruntime", "torch", "numpy"}),
-        (["report", *LOOP_FILTER], {"onnxruntime", "torch", "numba", "matplotlib"}),
+        (["report", *LOOP_FILTER], {"onnx", "onnxruntime", "torch", "numba", "matplotlib"}),
     ],
 )
 def test_heavy_libraries_load_only_when_needed(arguments, unwanted):
@@ -100,3 +100,14 @@ def test_heavy_libraries_load_only_when_needed(arguments, unwanted):
 
 def test_every_public_name_exists():
     assert all(callable(getattr(nncomplexity, name)) for name in nncomplexity.__all__)
+
+
+def test_onnx_works_when_it_is_imported_after_a_count():
+    script = (
+        "import sys, nncomplexity; first = nncomplexity.profile(sys.argv[1]); import onnx;"
+        "model = onnx.load(sys.argv[1]); onnx.checker.check_model(model);"
+        "from nncomplexity.frontends.onnx.messages import pb; assert pb is not onnx;"
+        "assert pb.ModelProto is onnx.onnx_ml_pb2.ModelProto and pb.NodeProto is onnx.NodeProto;"
+        "assert nncomplexity.profile(model).parameters == first.parameters"
+    )
+    subprocess.run([sys.executable, "-c", script, FIXTURES / "intra_predictor.onnx"], check=True)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import onnx
 from google.protobuf.message import DecodeError
 
 from nncomplexity.errors import InputError
 from nncomplexity.files import read_bytes
+from nncomplexity.frontends.onnx.messages import pb
 
 LARGEST_FILE = (1 << 31) - 1
 """Protobuf's own limit."""
@@ -22,7 +22,7 @@ OTHER_KINDS = {
 }
 
 
-def read_model(path: Path) -> onnx.ModelProto:
+def read_model(path: Path) -> pb.ModelProto:
     """The model without its external weights."""
     if path.is_file() and path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than ONNX's limit of 2 GiB. Save it with external weights.")
@@ -30,7 +30,7 @@ def read_model(path: Path) -> onnx.ModelProto:
     if not content:
         raise InputError(f"{path} is empty (0 bytes). Export or download the model again.")
     try:
-        model = onnx.load_model_from_string(content)
+        model: pb.ModelProto = pb.ModelProto.FromString(content)
         if model.HasField("graph") and (model.opset_import or model.ir_version < 3):
             return model
     except DecodeError:

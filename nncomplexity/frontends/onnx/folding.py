@@ -5,10 +5,10 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Operator
-from nncomplexity.frontends.onnx.values import Array, Value, numpy_type
+from nncomplexity.frontends.onnx.values import Array, Value, numpy_type, read_tensor
 from nncomplexity.graph import operations as op
 
 MOST_FOLDED = 1 << 24
@@ -85,6 +85,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Neg": np.negative,
     "Not": np.logical_not,
     "Or": np.logical_or,
+    "Reciprocal": np.reciprocal,
+    "Round": np.rint,
     "Sqrt": np.sqrt,
     "Sub": np.subtract,
     "Where": np.where,
@@ -94,7 +96,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 def _evaluate(recipe: Recipe, operands: list[Any], result: Value) -> Array | None:
     try:
         with np.errstate(all="ignore"):
-            return np.asarray(_compute(recipe, operands, result), numpy_type(result.type))
+            values = _compute(recipe, operands, result)
+            return None if values is None else np.asarray(values, numpy_type(result.type))
     except Exception:  # The reference evaluator raises anything. The caller reports the value as unknown.
         return None
 
@@ -116,14 +119,18 @@ def _compute(recipe: Recipe, operands: list[Any], result: Value) -> Any:
         case op.Slicing(starts, steps):
             ahead = operands[0][tuple(map(slice, starts, [None] * len(starts), steps))]
             return ahead[tuple(map(slice, shape))]
+        case op.Reduction(_, axes) if name == "ReduceProd":
+            return operands[0].prod(axes).reshape(shape)
     match name:
         case "Gather":
             return operands[0].take(operands[1], attributes.get("axis", 0))
         case "Mod":
             return (np.fmod if attributes.get("fmod") else np.mod)(*operands)
         case "ConstantOfShape":
-            fill = onnx.numpy_helper.to_array(attributes["value"]).flat[0] if "value" in attributes else 0
-            return np.full(shape, fill)
+            fill = read_tensor(attributes["value"]) if "value" in attributes else np.zeros(1)
+            return None if fill is None else np.full(shape, fill.item())
+        case "Range":
+            return operands[0] + np.arange(shape[0], dtype=operands[0].dtype) * operands[2]
     return _by_reference(recipe, operands)
 
 
@@ -139,10 +146,11 @@ def _by_reference(recipe: Recipe, operands: list[Any]) -> Any:
     return results[recipe.position]
 
 
-def node_of(operator: Operator, inputs: Sequence[Value | None], output_count: int) -> onnx.NodeProto:
+def node_of(operator: Operator, inputs: Sequence[Value | None], output_count: int) -> pb.NodeProto:
     """A lone node, with operands named by their position, for onnx's own functions."""
     names = ["" if value is None else f"x{position}" for position, value in enumerate(inputs)]
-    node = onnx.helper.make_node(operator.proto.op_type, names, [f"y{i}" for i in range(output_count)])
+    outputs = [f"y{position}" for position in range(output_count)]
+    node = pb.NodeProto(op_type=operator.proto.op_type, input=names, output=outputs)
     node.domain = operator.name.rpartition("::")[0]
     node.attribute.extend(operator.proto.attribute)
     return node

@@ -1,12 +1,10 @@
 """A model's own functions, and the bodies by which the standard defines its rarer operators."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
-
-import onnx
 
 from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.folding import node_of
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Operator, Parser, Program, Step, operator_name
 from nncomplexity.frontends.onnx.rules.base import MismatchError, schema_of, type_proto
 from nncomplexity.frontends.onnx.values import Value
@@ -17,7 +15,7 @@ MOST_DEPTH = 30
 
 
 class Functions:
-    def __init__(self, protos: Iterable[onnx.FunctionProto], parser: Parser) -> None:
+    def __init__(self, protos: Iterable[pb.FunctionProto], parser: Parser) -> None:
         self._parser = parser
         self.local = {operator_name(f.domain, f.name, f.overload): parser.function(f) for f in protos}
         self._standard: dict[tuple[object, ...], Program | None] = {}
@@ -62,14 +60,14 @@ class Functions:
             return operator
         if (operator, caller) not in self._bound:
             body = self.local.get(caller.name)
-            given = {**_defaults(caller), **(body.defaults if body else {})}
+            given = dict(body.defaults if body else _defaults(caller))
             given.update({attribute.name: attribute for attribute in caller.proto.attribute})
-            node = onnx.NodeProto()
+            node = pb.NodeProto()
             node.CopyFrom(operator.proto)
             del node.attribute[:]
             for attribute in operator.proto.attribute:
                 source = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
-                if source is not None and source.type != onnx.AttributeProto.GRAPH:
+                if source is not None and source.type != pb.AttributeProto.GRAPH:
                     node.attribute.add().CopyFrom(source)
                     node.attribute[-1].name = attribute.name
             attributes = {**operator.attributes, **self._parser.operator(node, node.op_type).attributes}
@@ -108,21 +106,23 @@ def _implied(value: Value) -> Value:
     return value
 
 
-def _defaults(operator: Operator) -> dict[str, onnx.AttributeProto]:
+def _defaults(operator: Operator) -> dict[str, pb.AttributeProto]:
     schema = schema_of(operator)
     attributes = schema.attributes if schema else {}
     return {name: each.default_value for name, each in attributes.items() if each.default_value.type}
 
 
-def _standard_body(step: Step, inputs: Sequence[Value | None]) -> onnx.FunctionProto | None:
-    schema: Any = schema_of(step.operator)
+def _standard_body(step: Step, inputs: Sequence[Value | None]) -> pb.FunctionProto | None:
+    import onnx
+
+    schema = schema_of(step.operator)
     if schema is None or not (schema.has_function or schema.has_context_dependent_function):
         return None
     if schema.has_function:
         content = schema.get_function_with_opset_version(min(schema.function_opset_versions))
     else:
         node = node_of(step.operator, inputs, len(step.outputs))
-        types = [(type_proto(value) if value else onnx.TypeProto()).SerializeToString() for value in inputs]
+        types = [(type_proto(value) if value else pb.TypeProto()).SerializeToString() for value in inputs]
         version = min(schema.context_dependent_function_opset_versions)
         try:
             content = schema.get_context_dependent_function_with_opset_version(
@@ -130,4 +130,4 @@ def _standard_body(step: Step, inputs: Sequence[Value | None]) -> onnx.FunctionP
             )
         except (RuntimeError, onnx.shape_inference.InferenceError, onnx.defs.SchemaError) as error:
             raise MismatchError(f"is not valid: {error}") from None
-    return onnx.FunctionProto.FromString(content) if content else None
+    return pb.FunctionProto.FromString(content) if content else None

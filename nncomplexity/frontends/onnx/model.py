@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import onnx
-
 from nncomplexity.errors import InputError, listing
 from nncomplexity.frontends.onnx.files import read_model
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.inputs import Dims, Readers
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Parser, require_closed, versions_of
 from nncomplexity.frontends.onnx.sequences import flattened
 from nncomplexity.frontends.onnx.values import TYPES, Value
@@ -22,7 +21,7 @@ OLDEST_OPSET = 7
 class OnnxModel(Model):
     framework = "ONNX"
 
-    def __init__(self, proto: onnx.ModelProto, name: str, path: Path | None = None) -> None:
+    def __init__(self, proto: pb.ModelProto, name: str, path: Path | None = None) -> None:
         """`path` is the file that `proto` was read from. External weights lie beside it."""
         self.proto, self.name, self.path = proto, name, path
         versions = versions_of(proto.opset_import)
@@ -77,7 +76,7 @@ class OnnxModel(Model):
         return graph
 
 
-def _tensor_type(name: str, declared: onnx.TypeProto) -> onnx.TypeProto.Tensor:
+def _tensor_type(name: str, declared: pb.TypeProto) -> pb.TypeProto.Tensor:
     if declared.HasField("optional_type"):
         declared = declared.optional_type.elem_type
     if declared.tensor_type.elem_type not in TYPES:
@@ -87,7 +86,7 @@ def _tensor_type(name: str, declared: onnx.TypeProto) -> onnx.TypeProto.Tensor:
     return declared.tensor_type
 
 
-def _dims(tensor: onnx.TypeProto.Tensor) -> Dims | None:
+def _dims(tensor: pb.TypeProto.Tensor) -> Dims | None:
     if not tensor.HasField("shape"):
         return None
     return tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)

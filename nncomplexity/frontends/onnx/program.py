@@ -8,10 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import onnx
-from onnx import AttributeProto, NodeProto, TensorProto
-
 from nncomplexity.errors import InputError
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.scopes import Scopes
 from nncomplexity.frontends.onnx.values import Value, sparse_value, stored_value
 from nncomplexity.graph.model import MOST_NODES
@@ -20,7 +18,17 @@ from nncomplexity.progress import track
 MOST_SIZES = 16
 """Elements of the largest tensor that can be a list of sizes, pads or axes."""
 INVENTED_NAME = re.compile(r"val_\d+$|(zeros|ones|full|new_zeros|new_ones|scalar_tensor)(_like)?(_\d+)?$|/")
-LITERAL_TYPES = {"float": TensorProto.FLOAT, "int": TensorProto.INT64, "string": TensorProto.STRING}
+LITERAL_TYPES = {
+    "float": (pb.TensorProto.FLOAT, "float_data"),
+    "int": (pb.TensorProto.INT64, "int64_data"),
+    "string": (pb.TensorProto.STRING, "string_data"),
+}
+ATTRIBUTE_FIELDS = {
+    code: {"FLOAT": "f", "INT": "i", "STRING": "s", "TENSOR": "t", "GRAPH": "g", "TYPE_PROTO": "tp"}.get(
+        name, name.lower()
+    )
+    for name, code in pb.AttributeProto.AttributeType.items()
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +39,7 @@ class Operator:
     """`Conv`, or `domain::Name` outside the standard domain."""
     version: int
     attributes: dict[str, Any]
-    proto: NodeProto
+    proto: pb.NodeProto
     references: dict[str, str] = field(default_factory=dict)
     """Attributes that take their value from the call of the function around the node."""
     subgraphs: tuple[Program, ...] = ()
@@ -55,7 +63,7 @@ class Program:
     constants: dict[str, Value]
     outer_names: set[str]
     """What it reads from the graphs around it."""
-    defaults: dict[str, AttributeProto] = field(default_factory=dict)
+    defaults: dict[str, pb.AttributeProto] = field(default_factory=dict)
 
 
 def operator_name(domain: str, name: str, overload: str = "") -> str:
@@ -63,7 +71,7 @@ def operator_name(domain: str, name: str, overload: str = "") -> str:
     return f"{full}:{overload}" if overload else full
 
 
-def versions_of(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+def versions_of(imports: Iterable[pb.OperatorSetIdProto]) -> dict[str, int]:
     return {"" if entry.domain == "ai.onnx" else entry.domain: entry.version for entry in imports}
 
 
@@ -78,12 +86,12 @@ class Parser:
         self._operators: dict[tuple[object, ...], Operator] = {}
         self._scopes = Scopes(from_pytorch)
 
-    def graph(self, graph: onnx.GraphProto) -> Program:
+    def graph(self, graph: pb.GraphProto) -> Program:
         self._has_initializers |= len(graph.initializer) > 0
         constants = {}
         for tensor in graph.initializer:
             name = tensor.name
-            if tensor.data_location == TensorProto.EXTERNAL:
+            if tensor.data_location == pb.TensorProto.EXTERNAL:
                 self.external_files.update(str(e.value) for e in tensor.external_data if e.key == "location")
             constants[name] = self.keep(stored_value(str(name), tensor, self._folder), in_node=False)
         for sparse in graph.sparse_initializer:
@@ -92,7 +100,7 @@ class Parser:
         inputs = [value.name for value in graph.input if value.name not in constants]
         return self._program(inputs, graph.node, [value.name for value in graph.output], constants)
 
-    def function(self, function: onnx.FunctionProto) -> Program:
+    def function(self, function: pb.FunctionProto) -> Program:
         outer, self.versions = self.versions, {**self.versions, **versions_of(function.opset_import)}
         program = self._program(list(function.input), function.node, list(function.output), {})
         self.versions = outer
@@ -101,7 +109,11 @@ class Parser:
         return program
 
     def _program(
-        self, inputs: list[str], nodes: Sequence[NodeProto], outputs: list[str], constants: dict[str, Value]
+        self,
+        inputs: list[str],
+        nodes: Sequence[pb.NodeProto],
+        outputs: list[str],
+        constants: dict[str, Value],
     ) -> Program:
         if len(nodes) > MOST_NODES:
             raise InputError(
@@ -119,7 +131,7 @@ class Parser:
         steps, outer_names = _in_order(steps, {"", *inputs, *constants}, outputs)
         return Program(inputs, steps, outputs, constants, outer_names)
 
-    def constant(self, node: NodeProto) -> Value | None:
+    def constant(self, node: pb.NodeProto) -> Value | None:
         """None if the value comes from a function's caller."""
         if len(node.attribute) != 1 or node.domain not in ("", "ai.onnx"):
             return None
@@ -131,10 +143,14 @@ class Parser:
         if attribute.name == "sparse_value":
             return sparse_value(name, attribute.sparse_tensor, self._folder)
         try:
-            code = LITERAL_TYPES[attribute.name.removeprefix("value_").removesuffix("s")]
-            literal = onnx.helper.get_attribute_value(attribute)
-            dims, values = ([len(literal)], literal) if isinstance(literal, list) else ([], [literal])
-            return stored_value(name, onnx.helper.make_tensor(name, code, dims, values), None)
+            code, holder = LITERAL_TYPES[attribute.name.removeprefix("value_").removesuffix("s")]
+            literal = _attribute_value(attribute, node)
+            dims, values = ([len(literal)], literal) if isinstance(literal, tuple) else ([], [literal])
+            tensor = pb.TensorProto(data_type=code, dims=dims)
+            getattr(tensor, holder).extend(
+                each.encode() if isinstance(each, str) else each for each in values
+            )
+            return stored_value(name, tensor, None)
         except (KeyError, TypeError, ValueError):
             raise InputError(f"Constant '{name}' has no valid value. Export the model again.") from None
 
@@ -143,9 +159,7 @@ class Parser:
         if self._from_pytorch:
             value.stored.anonymous = in_node or INVENTED_NAME.match(value.name) is not None
             if in_node and self._has_initializers:
-                value.stored.learned = (
-                    False  # PyTorch writes parameters as initializers, or else all as nodes.
-                )
+                value.stored.learned = False  # PyTorch never mixes the two ways to store parameters.
         if value.type.is_float:
             value.sizelike = value.stored.anonymous and value.elements == 1
         else:
@@ -153,7 +167,7 @@ class Parser:
         self.stored.append(value)
         return value
 
-    def operator(self, node: NodeProto, kind: str) -> Operator:
+    def operator(self, node: pb.NodeProto, kind: str) -> Operator:
         domain = node.domain
         version = self.versions.get("" if domain == "ai.onnx" else domain, 1)
         key: tuple[object, ...] = (kind, domain, version, node.overload)
@@ -165,7 +179,7 @@ class Parser:
         for attribute in node.attribute:
             if attribute.ref_attr_name:
                 operator.references[attribute.name] = attribute.ref_attr_name
-            elif attribute.type == AttributeProto.GRAPH:
+            elif attribute.type == pb.AttributeProto.GRAPH:
                 operator.attributes[attribute.name] = subgraph = self.graph(attribute.g)
                 operator.subgraphs += (subgraph,)
             else:
@@ -175,13 +189,14 @@ class Parser:
         return operator
 
 
-def _attribute_value(attribute: AttributeProto, node: NodeProto) -> Any:
+def _attribute_value(attribute: pb.AttributeProto, node: pb.NodeProto) -> Any:
     if not attribute.type:
         raise InputError(f"Attribute '{attribute.name}' of node '{node.name}' has no type. Export it again.")
-    value = onnx.helper.get_attribute_value(attribute)
+    holder = ATTRIBUTE_FIELDS[attribute.type]
+    value = getattr(attribute, holder)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(value) if holder.endswith("s") else value
 
 
 def require_closed(program: Program, what: str) -> None:

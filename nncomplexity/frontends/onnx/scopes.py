@@ -2,7 +2,7 @@
 
 import re
 
-from onnx import NodeProto
+from nncomplexity.frontends.onnx.messages import pb
 
 NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 
@@ -12,7 +12,7 @@ class Scopes:
         self._from_pytorch = from_pytorch
         self._by_path: dict[str, tuple[str, ...]] = {}
 
-    def of(self, node: NodeProto, name: str) -> tuple[str, ...]:
+    def of(self, node: pb.NodeProto, name: str) -> tuple[str, ...]:
         if "/" in name:
             path = name.partition(";")[0].rpartition("/")[0]
             if path not in self._by_path:

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from numpy.typing import NDArray
-from onnx import SparseTensorProto, TensorProto, external_data_helper, numpy_helper
 
 from nncomplexity.errors import InputError
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.graph import ElementType, Shape, Stored, Tensor
 
 Array = NDArray[Any]
@@ -29,11 +28,16 @@ def _element_type(name: str) -> ElementType:
     return ElementType(bits, "int" not in name and name not in ("bool", "string"), name)
 
 
-TYPES = {code: _element_type(name.lower()) for name, code in TensorProto.DataType.items() if code}
+TYPES = {code: _element_type(name.lower()) for name, code in pb.TensorProto.DataType.items() if code}
 CODES = {element: code for code, element in TYPES.items()}
 FLOAT, BOOL, UINT8, INT32, INT64 = (
-    TYPES[getattr(TensorProto, name)] for name in ("FLOAT", "BOOL", "UINT8", "INT32", "INT64")
+    TYPES[getattr(pb.TensorProto, name)] for name in ("FLOAT", "BOOL", "UINT8", "INT32", "INT64")
 )
+NUMPY_TYPES: dict[ElementType, np.dtype[Any]] = {
+    element: np.dtype("float32" if element == FLOAT else element.name)
+    for element in CODES
+    if re.fullmatch(r"float(16)?|double|bool|u?int(8|16|32|64)", element.name)
+}
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +60,10 @@ def known_value(name: str, array: Array) -> Value:
 
 def numpy_type(element: ElementType | None) -> np.dtype[Any]:
     assert element is not None
+    if element in NUMPY_TYPES:
+        return NUMPY_TYPES[element]
+    import onnx
+
     return onnx.helper.tensor_dtype_to_np_dtype(CODES[element])
 
 
@@ -66,7 +74,7 @@ def checked_shape(dims: Any, name: str) -> Shape:
     return shape
 
 
-def stored_value(name: str, proto: TensorProto, folder: Path | None) -> Value:
+def stored_value(name: str, proto: pb.TensorProto, folder: Path | None) -> Value:
     if proto.data_type not in TYPES:
         raise InputError(
             f"Tensor '{name}' has the unknown element type {proto.data_type}. "
@@ -74,11 +82,17 @@ def stored_value(name: str, proto: TensorProto, folder: Path | None) -> Value:
         )
     shape = checked_shape(proto.dims, name)
     return Value(
-        name, shape, TYPES[proto.data_type], None, Stored(), partial(_read, proto, folder), foldable=True
+        name,
+        shape,
+        TYPES[proto.data_type],
+        None,
+        Stored(),
+        partial(read_tensor, proto, folder),
+        foldable=True,
     )
 
 
-def sparse_value(name: str, proto: SparseTensorProto, folder: Path | None) -> Value:
+def sparse_value(name: str, proto: pb.SparseTensorProto, folder: Path | None) -> Value:
     value = stored_value(name, proto.values, folder)
     value.stored = Stored(sparse_values=value.elements)
     value.shape = checked_shape(proto.dims, name)
@@ -86,28 +100,38 @@ def sparse_value(name: str, proto: SparseTensorProto, folder: Path | None) -> Va
     return value
 
 
-def _read(proto: TensorProto, folder: Path | None) -> Array | None:
-    """None if the weights file is absent."""
+def read_tensor(proto: pb.TensorProto, folder: Path | None = None) -> Array | None:
+    """None if the weights are absent."""
+    element = TYPES[proto.data_type]
     try:
-        if proto.data_location == TensorProto.EXTERNAL:
-            location = external_data_helper.ExternalDataInfo(proto).location
-            if folder is None or not (folder / location).exists():
-                return None
-            loaded = TensorProto()  # onnx would keep the bytes in the user's own ModelProto.
-            loaded.CopyFrom(proto)
-            return numpy_helper.to_array(loaded, str(folder))
-        holds_values = proto.HasField("raw_data") or any(
-            field.name.endswith("_data") for field, _ in proto.ListFields()
-        )
-        return numpy_helper.to_array(proto) if holds_values or 0 in proto.dims else None
-    except (onnx.checker.ValidationError, ValueError, TypeError, OSError, RuntimeError) as error:
+        if proto.data_location == pb.TensorProto.EXTERNAL:
+            location = {entry.key: entry.value for entry in proto.external_data}.get("location", "")
+            return _read_by_onnx(proto, folder) if folder and (folder / location).exists() else None
+        if proto.HasField("raw_data") and element in NUMPY_TYPES:
+            return np.frombuffer(proto.raw_data, NUMPY_TYPES[element].newbyteorder("<")).reshape(proto.dims)
+        listed = [values for field, values in proto.ListFields() if field.name.endswith("_data")]
+        if listed and element in (FLOAT, INT32, INT64):
+            return np.array(listed[0][:], NUMPY_TYPES[element]).reshape(proto.dims)
+        return _read_by_onnx(proto, None) if listed or 0 in proto.dims else None
+    except (ValueError, TypeError, OverflowError, OSError, RuntimeError) as error:
         raise InputError(
             f"Cannot read the values of tensor '{proto.name}': {error}. Export the model again."
         ) from error
 
 
-def _read_sparse(proto: SparseTensorProto, folder: Path | None) -> Array | None:
-    values, indices = _read(proto.values, folder), _read(proto.indices, folder)
+def _read_by_onnx(proto: pb.TensorProto, folder: Path | None) -> Array:
+    import onnx
+
+    loaded = pb.TensorProto()  # onnx would keep external bytes in the user's own model.
+    loaded.CopyFrom(proto)
+    try:
+        return onnx.numpy_helper.to_array(loaded, str(folder or ""))
+    except onnx.checker.ValidationError as error:  # Such as a path that leaves the model's folder.
+        raise ValueError(error) from error
+
+
+def _read_sparse(proto: pb.SparseTensorProto, folder: Path | None) -> Array | None:
+    values, indices = read_tensor(proto.values, folder), read_tensor(proto.indices, folder)
     if values is None or indices is None or prod(proto.dims) > MOST_DENSE:
         return None
     dense = np.zeros(tuple(proto.dims), values.dtype)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto
 
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Operator
 from nncomplexity.frontends.onnx.rules import RULES as ONNX_RULES
 from nncomplexity.frontends.onnx.rules.base import (
@@ -46,7 +46,7 @@ def rule(kinds: str, *roles: Role) -> Callable[[Lowering], Lowering]:
 
 def as_onnx(name: str, call: Call, operands: Sequence[Value | None], **attributes: Any) -> Lowered:
     """Lowers the ONNX node `name`. It has the layer's fields as attributes, unless these are given."""
-    node = NodeProto(op_type=name.rpartition("::")[2])
+    node = pb.NodeProto(op_type=name.rpartition("::")[2])
     operator = Operator(name, OPSET, call.operator.attributes | attributes, node)
     lowered = ONNX_RULES[name].lower(Call(operator, operands, 1))
     shape = lowered.shapes[0]

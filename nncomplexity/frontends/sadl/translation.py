@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, helper
 
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import INVENTED_NAME, Operator, Program, Step
 from nncomplexity.frontends.onnx.scopes import Scopes
-from nncomplexity.frontends.onnx.values import TYPES, Array, Value
+from nncomplexity.frontends.onnx.values import NUMPY_TYPES, Array, Value
 from nncomplexity.frontends.sadl.constants import Constant
 from nncomplexity.frontends.sadl.reader import Layer, Network
 from nncomplexity.frontends.sadl.rules import OPSET, RULES
@@ -21,7 +21,7 @@ SETTINGS = {Role.SHAPE, Role.INDEX}
 
 
 def element_type(element: np.dtype[Any]) -> ElementType:
-    return TYPES[helper.np_dtype_to_tensor_dtype(element.newbyteorder("="))]
+    return next(known for known, dtype in NUMPY_TYPES.items() if dtype == element.newbyteorder("="))
 
 
 class Translation:
@@ -69,7 +69,7 @@ class Translation:
             inputs, fields = inputs[:-1], {"axis": axis.flat[0].item()}
         key = (layer.kind, *fields.values())
         if key not in self._operators:  # Equal layers share an operator, and so the work on their shapes.
-            self._operators[key] = Operator(layer.kind, OPSET, fields, NodeProto(op_type=layer.kind))
+            self._operators[key] = Operator(layer.kind, OPSET, fields, pb.NodeProto(op_type=layer.kind))
         operator, names = self._operators[key], self.names
         scope = self._scopes.of(operator.proto, layer.name) or self._scope_of_weight(layer)
         return Step(names[layer.id], operator, [names[number] for number in inputs], [names[last.id]], scope)

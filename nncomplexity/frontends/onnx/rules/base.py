@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import onnx
-
 from nncomplexity.frontends.onnx.folding import MOST_FOLDED, node_of, values_of
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Operator
 from nncomplexity.frontends.onnx.values import CODES, TYPES, Array, Value
 from nncomplexity.graph import ElementType, Role, Shape, shape_text
@@ -140,7 +139,10 @@ def broadcast(shapes: Sequence[Shape]) -> Shape:
     return tuple(result)
 
 
-def schema_of(operator: Operator) -> onnx.defs.OpSchema | None:
+def schema_of(operator: Operator) -> Any:
+    """The standard's definition of the operator, or None."""
+    import onnx
+
     domain, _, name = operator.name.rpartition("::")
     try:
         return onnx.defs.get_schema(name, operator.version, domain)
@@ -148,12 +150,16 @@ def schema_of(operator: Operator) -> onnx.defs.OpSchema | None:
         return None
 
 
-def type_proto(value: Value) -> onnx.TypeProto:
+def type_proto(value: Value) -> pb.TypeProto:
+    import onnx
+
     return onnx.helper.make_tensor_type_proto(CODES[value.type] if value.type else 0, value.shape)
 
 
 def inferred(call: Call, *operations: Operation, reads: Sequence[int] = ()) -> Lowered:
     """Shapes by onnx's own inference, for rare operators. `reads` are the operands whose values it needs."""
+    import onnx
+
     schema = schema_of(call.operator)
     if schema is None:
         raise UnresolvedError(f"is not in opset {call.operator.version} of the installed onnx package")
@@ -164,7 +170,7 @@ def inferred(call: Call, *operations: Operation, reads: Sequence[int] = ()) -> L
         results = onnx.shape_inference.infer_node_outputs(schema, node, types, data)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise MismatchError(f"is not valid: {error}") from None
-    tensors = [results.get(name, onnx.TypeProto()).tensor_type for name in node.output]
+    tensors = [results.get(name, pb.TypeProto()).tensor_type for name in node.output]
     if not all(t.HasField("shape") and all(d.HasField("dim_value") for d in t.shape.dim) for t in tensors):
         raise UnresolvedError("has an output size that cannot be worked out without running it")
     shapes = [tuple(dim.dim_value for dim in tensor.shape.dim) for tensor in tensors]
