@@ -2,6 +2,7 @@
 
 import copy
 import io
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -23,6 +24,7 @@ from .model import DDFlow, ddflow, ddflow_small
 BATCH = 4
 VALIDATION_PAIRS = 16
 MASKED_LOSS = "ψ of the census distance on visible pixels"
+ALL_OCCLUDED = "every pixel counts as occluded, so nothing is learned. Start anew with more --epoch-steps."
 NETWORKS = {"small": ddflow_small, "full": ddflow}
 CHECKPOINT_VERSION = 1
 
@@ -170,7 +172,11 @@ class Trainer:
         smoothness = f" + {self.recipe.smoothness:g} × smoothness" if self.recipe.smoothness else ""
         for epoch in range(finished, len(schedule)):
             stage = schedule[epoch]
-            if epoch == finished or stage is not schedule[epoch - 1]:
+            begins = epoch == 0 or stage is not schedule[epoch - 1]
+            if begins:
+                # Each loss has gradients of its own scale. On the old moments, the full network diverges.
+                optimizer.state.clear()
+            if begins or epoch == finished:
                 optimizer.param_groups[0]["lr"] = stage.rate
                 loss = stage.loss + smoothness
                 recorder.stage(stage.name, optimizer, loss=loss, preprocessing=stage.preprocessing)
@@ -185,7 +191,10 @@ class Trainer:
                 optimizer.step()
                 recorder.step(value, pairs)
             with torch.no_grad():
-                recorder.validation(stage.objective(model, validation, np.random.default_rng(0)))
+                value = stage.objective(model, validation, np.random.default_rng(0))
+            if value == 0:
+                warnings.warn(f"Seed {self.seed}, {stage.name}: {ALL_OCCLUDED}", stacklevel=1)
+            recorder.validation(value)
             recorder.epoch()
             self._save(network, epochs=epoch + 1, model=model.state_dict(), optimizer=optimizer.state_dict())
 

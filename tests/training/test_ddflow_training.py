@@ -51,6 +51,17 @@ def test_the_control_sees_the_student_s_batches_and_stays_out_of_its_record(unbr
     assert stages == [("RGB", 2), ("Census", 2), ("Masked", 2), ("Student", 4)]
 
 
+def test_each_stage_starts_adam_anew(unbroken):
+    saved = torch.load(unbroken[0].folder / "teacher.pt", weights_only=True)
+    assert {int(state["step"]) for state in saved["optimizer"]["state"].values()} == {RECIPE.epoch_steps}
+
+
+def test_a_run_that_masks_everything_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(training.losses, "occlusion", lambda flows: torch.ones_like(flows[:, :1]))
+    with pytest.warns(UserWarning, match="every pixel counts as occluded"):
+        trainer(tmp_path, Watched()).run()
+
+
 @pytest.mark.parametrize("steps", [3, 9])
 def test_an_interrupted_run_ends_as_the_unbroken_one(tmp_path, unbroken, steps):
     run, networks = unbroken
