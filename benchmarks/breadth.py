@@ -191,6 +191,9 @@ def sweep(network, options) -> list[Outcome]:
 
     torch.manual_seed(0)
     module, args = network.build()
+    with torch.no_grad():
+        for parameter in module.parameters():  # Trained weights are never all zero, or equal to each other.
+            parameter.add_(torch.randn_like(parameter), alpha=1e-3)
     count, outcomes = check_module(network, module, args)
     if options.onnx and count and count.macs <= options.most_gmac * 1e9:
         with tempfile.TemporaryDirectory() as folder:

@@ -16,6 +16,7 @@ NO_RULE = "fvcore has no rule for it"
 QUANTISED = "fvcore has no rules for quantised layers"
 SAME_PADDING = "fvcore has no rule for a convolution with padding='same' or 'valid'"
 BROADCAST = "fvcore ignores broadcasting, and takes a vector for a matrix"
+HIDDEN = "fvcore does not look inside a torch.autograd.Function"
 EINSUM = "fvcore halves NumPy's estimate of an einsum, which has four digits"
 
 
@@ -84,6 +85,8 @@ def explain(
             reasons[name][EINSUM] += rest
         elif name == "conv" and rest < 0 and "aten::_convolution_mode" in skipped:
             reasons[name][SAME_PADDING] += rest
+        elif rest < 0 and any(each.startswith("prim::PythonOp") for each in skipped):
+            reasons[name][HIDDEN] += rest
         if ours[name] or theirs.get(name):
             listed = [Reason(macs, text) for text, macs in reasons[name].items() if macs]
             checks.append(OperatorCheck(name, ours[name], theirs.get(name, 0), listed))

@@ -65,6 +65,16 @@ def test_the_fvcore_convention_agrees_at_a_size_that_fits():
     assert "smaller than" in cross_check_blocks(check)[0].notes[0]
 
 
+def test_work_inside_an_autograd_function(net):
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return x @ x
+
+    (check,) = checked(net(lambda m, x: Square.apply(x)), (1, 3, 4, 4)).operators
+    assert [(reason.text, reason.macs) for reason in check.reasons] == [(explain.HIDDEN, -3 * 64)]
+
+
 def test_a_failure_of_fvcore_is_reported():
     check = checked(nn.Conv2d(3, 3, 1, device="meta"), (1, 3, 8, 8))
     assert "fvcore failed" in check.gaps[0]

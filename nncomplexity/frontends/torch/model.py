@@ -1,5 +1,6 @@
 """A PyTorch module as a Model: one shape-only run for each set of input shapes."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -138,7 +139,7 @@ class TorchModel(Model):
         text = failure_text(error)
         if tracer.failed_call and tracer.failed_call[0] is error:
             text = f"{tracer.failed_call[1]} fails with {text}"
-        if "data pointer" in str(error).lower():
+        if re.search("data pointer|data is not allocated", str(error)):
             return InputError(
                 f"{self.name} hands a tensor's memory to native code, whose work cannot be counted, at "
                 f"{place_of(error)}. Wrap that code with torch.library.custom_op, and register a rule for it."

@@ -23,6 +23,8 @@ from nncomplexity.graph.model import MOST_NODES
 
 
 class Tracer(private.DispatchMode):
+    """One run of one model."""
+
     def __init__(self, holdings: Holdings, plans: dict[Any, Plan]) -> None:
         super().__init__()
         self.holdings = holdings
@@ -68,6 +70,7 @@ class Tracer(private.DispatchMode):
         return self.call(operator, args, kwargs) if returned is NotImplemented else returned
 
     def call(self, operator: Operator, args: Any, kwargs: Any = None) -> Any:
+        """Trace the operator as it is."""
         values: list[Value] = []
         arguments = freeze(args, self.value_of, values)
         keywords = freeze(kwargs.items(), self.value_of, values) if kwargs else ()
@@ -77,19 +80,14 @@ class Tracer(private.DispatchMode):
             plan = Plan(operator, arguments, keywords, [value.view.layout for value in values])
             try:
                 plan.work_out()
-                self._plans[key] = plan
             except NeedsRealRunError:
-                plan = None
+                return self.questions.run_for_real(plan, values, (args, kwargs))
             except Exception as error:
                 shapes = ", ".join(shape_text(value.view.layout.shape) for value in values[:4])
                 where = ".".join(self.scopes.current())
                 self.failed_call = (error, f"{operator.name}{f' in {where}' if where else ''} on {shapes}")
                 raise
-            if plan is None:
-                layouts = [value.view.layout for value in values]
-                return self.questions.run_for_real(
-                    Plan(operator, arguments, keywords, layouts), values, (args, kwargs)
-                )
+            self._plans[key] = plan
         return self.record(plan, values, (args, kwargs))
 
     def record(self, plan: Plan, values: Sequence[Value], given: Any) -> Any:
@@ -110,6 +108,7 @@ class Tracer(private.DispatchMode):
             tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
             outputs.append(tensor)
             step = Step(plan, views, index, self.steps)
+            # A result is an operand that was written to, a view of one, or new memory.
             base = values[result.alias] if result.alias >= 0 else None
             if base and not result.written:
                 tensor.buffer = base.tensor.buffer or base.tensor
@@ -205,10 +204,10 @@ class Tracer(private.DispatchMode):
             self.read.append(sharers[0].tensor)
             self._add_node("view", op.Indexing(), [sharers[0].tensor], [held.tensor])
             return held
-        is_undeclared = self.holdings.is_frozen and id(tensor) not in self.holdings.attribute_names
-        held = hold(
-            tensor, name, Stored(isinstance(tensor, torch.nn.Parameter) or (None if is_undeclared else False))
-        )
+        learned: bool | None = isinstance(tensor, torch.nn.Parameter)
+        if not learned and self.holdings.is_frozen and id(tensor) not in self.holdings.attribute_names:
+            learned = None
+        held = hold(tensor, name, Stored(learned))
         self.stored.append(held.tensor)
         return held
 

@@ -76,6 +76,7 @@ class Step(NamedTuple):
     result: int
     """Which of the plan's results this is."""
     seed: int
+    """The step's place in the run. It orders steps, and makes noise the same each time it is computed."""
 
 
 def as_array(tensor: torch.Tensor) -> NDArray[Any]:
