@@ -99,3 +99,13 @@ def test_weights_packed_two_to_a_byte_count_one_by_one():
     text = "y = com.microsoft.MatMulNBits <K=32, N=6, bits=4, block_size=32> (x, w, s)"
     report = profile(model("(float[5,32] x) => (float[] y)", text, w=np.zeros((6, 1, 16), np.uint8), s=(6,)))
     assert (report.models[0].macs, report.parameters, report.precision) == (5 * 32 * 6, 32 * 6, "4 (I)")
+
+
+def test_scalings_that_the_optimiser_spells_as_convolutions_are_none(tmp_path):
+    text = """a = Conv (x, w)  b = Relu (a)  c = BatchNormalization (b, g, g, g, variance)  d = Relu (c)
+              e = Mul (d, gain)  f = Relu (e)  y = Conv <group=16> (f, depthwise)"""
+    stored = {"w": (16, 16, 1, 1), "g": (16,), "gain": (16, 1, 1), "depthwise": (16, 1, 1, 1)}
+    proto = model("(float[1,16,8,8] x) => (float[] y)", text, 17, variance=np.ones(16, np.float32), **stored)
+    path = optimised(saved(proto, tmp_path / "m.onnx"), "ALL")
+    assert figures(path) == (64 * (256 + 16), 2, 0, "32 (F)")
+    assert profile(path).models[0].macs_by_kind["multiply"] == 64 * 16

@@ -146,7 +146,7 @@ class Walk:
                 return self.unknown(step, inputs, str(error), rule.roles)
             if not call.read_values:
                 self._plans[key] = plan
-        (operations, shapes, _, is_view), roles, types, is_computable, is_small = plan
+        (operations, shapes, _, is_view, _), roles, types, is_computable, is_small = plan
         outputs = [Value(str(name), shapes[i], types[i]) for i, name in enumerate(names)]
         if is_view:
             outputs[0].buffer = inputs[0].buffer or inputs[0]
@@ -245,7 +245,11 @@ def _plan(call: Call, rule: Rule) -> _Plan:
     is_random = type(operation) is op.Generation and operation.varying
     is_small = max(map(prod, shapes)) <= MOST_SIZES
     return _Plan(
-        lowered, _stretched(rule.roles, len(call.inputs)), types, not (is_opaque or is_random), is_small
+        lowered,
+        _stretched(lowered.roles or rule.roles, len(call.inputs)),
+        types,
+        not (is_opaque or is_random),
+        is_small,
     )
 
 

@@ -86,6 +86,8 @@ class Lowered(NamedTuple):
     types: Sequence[ElementType | None] = ()
     """Where an output's type is not that of the first operand."""
     is_view: bool = False
+    roles: tuple[Role, ...] = ()
+    """Where they are not the rule's."""
 
 
 Lowering = Callable[[Call], Lowered]

@@ -6,6 +6,7 @@ The padding belongs to the machine that saved the file, so the network's own cha
 from nncomplexity.frontends.onnx.rules.base import FREE, Call, Lowered, UnresolvedError, rule
 from nncomplexity.frontends.onnx.rules.convolution import LAYER, slide, split_layout, with_fused_tail
 from nncomplexity.frontends.onnx.rules.pooling import NCHWC
+from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
 VECTOR_WIDTHS = (8, 16)
@@ -25,9 +26,20 @@ def _live_filters(call: Call) -> int:
     return min(counts)
 
 
+def _scaling(call: Call) -> Lowered:
+    """A batch normalisation or a product for each channel, which the optimiser spells as a convolution."""
+    elements = call.value(0).elements
+    is_product = call.value(1).name.startswith("mul")
+    record = op.Elementwise("product", elements) if is_product else op.Normalisation("batch", elements, ())
+    roles = (Role.DATA, Role.SCALE, Role.BIAS, Role.DATA)
+    return with_fused_tail(call, Lowered((record,), [call.shape()], roles=roles))
+
+
 @rule("Conv", "convolution", *LAYER, domain=NCHWC)
 def blocked_conv(call: Call) -> Lowered:
     call.read_values = True
+    if call.value(1).name.startswith(("bn_scale", "mul_scale")):
+        return _scaling(call)
     batch, channels, size = split_layout(call.shape(), False)
     _, per_group, kernel = split_layout(call.shape(1), False)
     groups = call.get("group", 1)
