@@ -84,7 +84,7 @@ EXTRAS = {
     "linear": (lambda x: _resize("linear")(x[0]), {"interpolation": 2 * 192}),
     "trilinear": (lambda x: _resize("trilinear")(x[None]), {"interpolation": 8 * 768}),
     "warp": (lambda x: F.grid_sample(x, torch.zeros(1, 3, 5, 2)), {"interpolation": 4 * 60}),
-    "affine grid": (lambda x: F.affine_grid(x[:, 0, :2, :3], [1, 1, 3, 5]), {"multiply": 15 * 6}),
+    "affine grid": (lambda x: F.affine_grid(x[:, 0, :2, :3], [1, 1, 5, 7]), {"multiply": 35 * 6}),
     "no MACs": (lambda x: F.avg_pool2d(F.instance_norm(F.gelu(x) / 2).softmax(1) ** 2, 2), {}),
 }
 

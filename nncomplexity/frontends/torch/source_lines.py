@@ -69,6 +69,8 @@ def _harmless_answer(code: CodeType, offset: int) -> bool | None:
         each for each in dis.get_instructions(code) if each.opname not in ("EXTENDED_ARG", "TO_BOOL")
     ]
     rest = [each for each in instructions if each.offset >= offset]
+    if rest[0].opname == "COMPARE_OP":  # From Python 3.13, a comparison takes its own truth value.
+        del rest[0]
     jump = rest[0]
     if not jump.opname.startswith("POP_JUMP") or not jump.opname.endswith(("_TRUE", "_FALSE")):
         return None
