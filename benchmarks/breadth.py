@@ -170,9 +170,9 @@ def foldable_macs(count: Count) -> int:
     return core_macs(droppable - flow.preparation)
 
 
-def check_export(form: str, path: Path, count: Count) -> Outcome:
+def check_export(form: str, path: Path, count: Count, options=CORE) -> Outcome:
     try:
-        exported = count_model(path, CORE)
+        exported = count_model(path, options)
         exported.report()
     except InputError as error:
         return Outcome(form, REFUSED, str(error))
@@ -184,6 +184,21 @@ def check_export(form: str, path: Path, count: Count) -> Outcome:
     if exported.macs - foldable_macs(exported) == count.macs - foldable_macs(count):
         return Outcome(form, RIGHT, f"{detail}: constant or unused work was dropped")
     return Outcome(form, WRONG, detail)
+
+
+def check_resized(form: str, path: Path, count: Count, args) -> list[Outcome]:
+    """A fixed-size export at another size must cost what the module costs there, or run as blocks."""
+    shape = getattr(args[0], "shape", ())
+    if len(shape) != 4 or form not in ("torchscript", "dynamo"):
+        return []
+    options = make_options({"convention": "core", "input": (3 * shape[3], 2 * shape[2])})
+    try:
+        if count_model(path, options).placement.geometry.block:
+            return []
+        larger = count_model(count.model.module, options, args)
+    except InputError:
+        return []
+    return [] if larger.gaps else [check_export(f"{form}, resized", path, larger, options)]
 
 
 def sweep(network, options) -> list[Outcome]:
@@ -201,8 +216,9 @@ def sweep(network, options) -> list[Outcome]:
                 if isinstance(made, Exception):
                     outcomes.append(Outcome(form, NO_FILE))
                     continue
-                outcomes.append(check_export(form, made, count))
-                if options.keep and outcomes[-1].verdict != RIGHT:
+                found = [check_export(form, made, count), *check_resized(form, made, count, args)]
+                outcomes += found
+                if options.keep and any(each.verdict != RIGHT for each in found):
                     options.keep.mkdir(parents=True, exist_ok=True)
                     shutil.copy(made, options.keep / f"{network.name}.{made.name}")
     return outcomes

@@ -132,9 +132,9 @@ def _state_dict(path: Path, key: str | None, trust: bool) -> Mapping[str, Any]:
     require_extra("torch", "Reading a PyTorch checkpoint", "torch")
     import torch
 
-    from nncomplexity.frontends.torch.saved import _read
+    from nncomplexity.frontends.torch.saved import read_saved
 
-    checkpoint = _read(path, trust)
+    checkpoint = read_saved(path, trust)
     parts = checkpoint.values() if isinstance(checkpoint, Mapping) else [checkpoint]
     if any(isinstance(part, torch.nn.Module | torch.export.ExportedProgram) for part in parts):
         raise WholeModelError(f"{path} holds a whole model. Give a file of named tensors.")

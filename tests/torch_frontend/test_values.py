@@ -1,6 +1,5 @@
 """Code that asks for values, and writes to memory that other tensors share."""
 
-
 import numpy as np
 import pytest
 import torch

@@ -61,7 +61,8 @@ def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is truncated or damaged, or is not a PyTorch file. Save or download it again.")
 
 
-def _read(path: Path, trust: bool) -> Any:
+def read_saved(path: Path, trust: bool) -> Any:
+    """What the file holds. Without `trust`, nothing in it runs."""
     kind = _kind(path)
     if kind == "safetensors":
         require_extra("torch", "Reading safetensors", "safetensors")
@@ -97,7 +98,7 @@ def _read(path: Path, trust: bool) -> Any:
 
 
 def open_saved(path: Path, trust: bool) -> Opened:
-    content = _read(path, trust)
+    content = read_saved(path, trust)
     if isinstance(content, torch.export.ExportedProgram):
         return _open_exported(path, content)
     if isinstance(content, Mapping):
@@ -159,7 +160,7 @@ def _renamed(saved: Mapping[str, Any], wanted: set[str]) -> dict[str, Any]:
 def load_weights(module: nn.Module, path: Path, trust: bool) -> None:
     """The file must have the model's parameters, or one of the two is not what the user means."""
     own = module.state_dict(keep_vars=True)
-    candidates = [_renamed(saved, set(own)) for saved in _state_dicts(_read(path, trust))]
+    candidates = [_renamed(saved, set(own)) for saved in _state_dicts(read_saved(path, trust))]
     if not candidates:
         raise InputError(
             f"--weights {path} holds no state dict. Save one with torch.save(model.state_dict(), ...)."
