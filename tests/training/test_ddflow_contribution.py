@@ -83,6 +83,7 @@ def run(*arguments):
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
+@pytest.mark.filterwarnings("ignore:.*every pixel counts as occluded")  # So few steps learn nothing.
 def test_one_command_goes_from_training_to_the_contribution(tmp_path):
     out = tmp_path / "my run"
     result = run("--out", out, "--seeds", 1, "--epoch-steps", 1, "--pairs", 4, "--input", "128x64")
