@@ -13,6 +13,8 @@ from torch import nn
 
 from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch import values
+from nncomplexity.frontends.torch.load import load_torch
+from nncomplexity.options import Options
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 GRIDS = {}
@@ -231,3 +233,11 @@ def test_a_tensor_left_in_a_hidden_cache_acts_as_the_real_one(net, count):
     count(model, torch.zeros(4))
     assert model(torch.ones(4)).tolist() == [1, 3, 5, 7]
     assert count(model, torch.zeros(4)).complete
+
+
+def test_changes_between_two_runs_are_the_users_and_stay(net):
+    module = model_with(net, keep_state)
+    model = load_torch(module, None, None, Options())
+    module.cache["mine"] = module.threshold = 1
+    model.lower({"input": (1, 3, 8, 8)})
+    assert (module.cache, module.threshold) == ({"mine": 1}, 1)

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import torch
-
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.state import Snapshot
 
@@ -118,6 +116,5 @@ def _bound_to(owner: Any, name: str) -> Any:
         return _MISSING
 
 
-def caches_of(module: torch.nn.Module) -> Caches:
-    snapshot = Snapshot([module])
+def caches_of(snapshot: Snapshot) -> Caches:
     return Caches([*dict.fromkeys(map(type, snapshot.modules)), *snapshot.functions])

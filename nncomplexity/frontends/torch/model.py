@@ -64,7 +64,8 @@ class TorchModel(Model):
         self.holdings = Holdings(module)
         self._source = source
         self._examples = arguments.tensors()
-        self._caches = caches_of(module)
+        self._snapshot = Snapshot([module])
+        self._caches = caches_of(self._snapshot)
         self._plans: dict[Any, Plan] = {}
 
     def recipe(self, shapes: Mapping[str, Shape]) -> Recipe:
@@ -79,9 +80,10 @@ class TorchModel(Model):
             stack.enter_context(warnings.catch_warnings(action="ignore"))
             stack.enter_context(seeded())
             stack.enter_context(self._caches.kept_free_of_tensors())
-            snapshot = Snapshot([self.module])
-            stack.callback(snapshot.restore)
-            yield snapshot
+            if not self._snapshot.is_up_to_date():
+                self._snapshot = Snapshot([self.module])
+            stack.callback(self._snapshot.restore)
+            yield self._snapshot
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         return self.trace(shapes, Tracer(self.holdings, self._plans))

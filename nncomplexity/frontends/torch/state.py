@@ -74,12 +74,21 @@ class Snapshot:
             self.functions.append(value)
         return (vars(value),) if is_record(value) else ()
 
-    def restore(self, wanted: Callable[[Any], bool] = lambda container: True) -> None:
-        for container in filter(wanted, filter(None, self._empty)):
-            container.clear()
+    def _changed(self) -> Iterator[tuple[Any, list[Any]]]:
+        for container in filter(None, self._empty):
+            yield container, []
         for container, saved in self._saved:
             now = [*container, *container.values()] if isinstance(container, dict) else container
-            if (len(now) != len(saved) or not all(map(is_, now, saved))) and wanted(container):
+            if len(now) != len(saved) or not all(map(is_, now, saved)):
+                yield container, saved
+
+    def is_up_to_date(self) -> bool:
+        """Much quicker than taking a new snapshot."""
+        return not self._scripts and not any(self._changed())
+
+    def restore(self, wanted: Callable[[Any], bool] = lambda container: True) -> None:
+        for container, saved in self._changed():
+            if wanted(container):
                 _refill(container, saved)
         for module, attributes in self._scripts:
             for name, value in attributes.items():
