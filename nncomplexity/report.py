@@ -177,6 +177,7 @@ class Statements(Struct, kw_only=True, omit_defaults=True):
     """What the author says in the proposal file."""
 
     title: str | None = None
+    patch_size: str | None = None
     border_handling: str | None = None
     other_information: str | None = None
     framework: str | None = None
@@ -243,8 +244,13 @@ def load_report(path: Path) -> Report:
             raise InputError(
                 f"{path} has report schema {version}, and this release reads {SCHEMA}. Upgrade it."
             )
-        return msgspec.json.decode(text, type=Report)
+        report = msgspec.json.decode(text, type=Report)
     except msgspec.DecodeError as error:
         raise InputError(
             f"{path} is not a saved report: {error}. Write one with: nncomplexity report MODEL -o report.json"
         ) from None
+    if not report.complete and not report.gaps:
+        report.gaps.append(f"{path} is marked as incomplete.")
+        for model in report.models:
+            model.exact = False
+    return report

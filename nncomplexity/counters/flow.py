@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nncomplexity.graph import Graph, Node, Role, Tensor, every_node
+from nncomplexity.graph import ElementType, Graph, Node, Role, Tensor, every_node
 from nncomplexity.graph import operations as op
 
 LEARNED_ROLES = frozenset({Role.WEIGHT, Role.BIAS, Role.SCALE})
@@ -10,6 +10,10 @@ SETTING_ROLES = LEARNED_ROLES | {Role.SHAPE, Role.QUANTISER, Role.STATISTIC, Rol
 """Operands that set a layer up, as opposed to the values that pass through it."""
 PRODUCT_DEPTH = 1000
 """How much further from a stored tensor a matrix product takes a value than a plain operation does."""
+
+
+def _is_narrow_integer(element: ElementType) -> bool:
+    return not element.is_float and element.bits <= 16 and element.name != "bool"
 
 
 class Flow:
@@ -26,6 +30,10 @@ class Flow:
         self.constant_nodes: list[Node] = []
         self._depth: dict[Tensor, int] = dict.fromkeys(graph.stored, 0)
         """For tensors made from stored ones and no input: how much arithmetic lies between."""
+        self._integers = {t: t for t in graph.stored if t.type and _is_narrow_integer(t.type)}
+        """Tensors that hold a stored tensor's integers, perhaps cast or shifted, and that tensor."""
+        self.dequantised: set[Tensor] = set()
+        """Stored integers that plain arithmetic scales, in place of a dequantise operator."""
         self._follow_inputs()
         self.preparation = self._find_preparation()
         """Nodes that depend on no input, and only feed the weights or settings of layers."""
@@ -38,6 +46,8 @@ class Flow:
                 roles = self._with_weights_found(node)
             elif type(first) is op.Elementwise and first.kind == "addition" and len(roles) == 2:
                 roles = self._with_bias_found(node)
+            if Role.BIAS in roles and self.constant_nodes:
+                roles = self._without_layer_outputs_as_bias(node, roles)
             self.roles[node] = roles
             for tensor in node.outputs:
                 producer[tensor] = node
@@ -52,6 +62,8 @@ class Flow:
 
     def _note_constant(self, node: Node) -> None:
         self.constant_nodes.append(node)
+        if self._integers:
+            self._follow_integers(node)
         depths = [
             self._depth[tensor]
             for tensor, role in zip(node.inputs, self.roles[node], strict=True)
@@ -62,6 +74,30 @@ class Flow:
             step = PRODUCT_DEPTH if isinstance(first, op.Contraction | op.Convolution) else 1
             depth = max(depths) + (0 if isinstance(first, op.Movement) else step)
             self._depth.update(dict.fromkeys(node.outputs, depth))
+
+    def _follow_integers(self, node: Node) -> None:
+        first, operands = node.operations[0], [tensor for tensor in node.inputs if tensor]
+        main = max(operands, key=lambda tensor: tensor.elements, default=None)
+        if main is None or main not in self._integers:
+            return
+        if isinstance(first, op.Elementwise) and len(node.inputs) == len(operands) == 2:
+            if operands[0].elements == operands[1].elements:
+                return
+            self.roles[node] = [Role.DATA if tensor is main else Role.QUANTISER for tensor in operands]
+            self.dequantised.add(self._integers[main])
+            if first.kind != "addition":
+                return
+        elif not isinstance(first, op.Copy | op.Transposition):
+            return
+        self._integers.update(dict.fromkeys(node.outputs, self._integers[main]))
+
+    def _without_layer_outputs_as_bias(self, node: Node, roles: Sequence[Role]) -> Sequence[Role]:
+        """A matrix that came out of a layer is data, as a recurrent cell's product with its zero state."""
+        position = roles.index(Role.BIAS)
+        bias = node.inputs[position]
+        if bias and len(bias.shape or ()) > 1 and self._depth.get(bias, 0) >= PRODUCT_DEPTH:
+            return (*roles[:position], Role.DATA, *roles[position + 1 :])
+        return roles
 
     def _with_weights_found(self, node: Node) -> list[Role]:
         factors = [i for i, role in enumerate(node.roles) if role is Role.FACTOR and node.inputs[i]]

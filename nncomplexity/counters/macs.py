@@ -73,7 +73,7 @@ class MacCounter:
             if position is None or self._flow.roles[node][position] is not Role.WEIGHT:
                 continue
             weight = node.inputs[position]
-            if weight is None or weight in self._flow.varying:
+            if weight is None or (weight in self._flow.varying and not self._weights.chosen_from(weight)):
                 continue
             density = self._weights.density(weight, node, position)
             if density is None:

@@ -45,6 +45,8 @@ def find_parameters(flow: Flow) -> Parameters:
     found = Parameters({}, [], Counter())
     for tensor in flow.graph.stored:
         use = uses.get(tensor) or _Uses()
+        if tensor in flow.dequantised and Role.WEIGHT in use.computed:
+            use.plain.add(Role.WEIGHT)
         if category := _other_category(tensor, use):
             found.others[category] += tensor.elements
             continue
@@ -68,7 +70,9 @@ def _trace_uses(flow: Flow) -> dict[Tensor, _Uses]:
         for tensor, role in zip(node.inputs, flow.roles[node], strict=True):
             if tensor is None or tensor in varying:
                 continue
-            if is_constant and role is Role.DATA:
+            if type(node.operations[0]) is op.Recurrence and role is Role.DATA and _is_zeros_or_ones(tensor):
+                uses[tensor].plain.add(Role.LITERAL)  # An initial state.
+            elif is_constant and (role is Role.DATA or (role is Role.WEIGHT and node in flow.preparation)):
                 _inherit(uses[tensor], node, [uses[output] for output in node.outputs])
             else:
                 uses[tensor].plain.add(role)
@@ -90,6 +94,8 @@ def _other_category(tensor: Tensor, use: _Uses) -> str | None:
     stored = tensor.stored
     if stored.learned or Role.WEIGHT in use.plain:
         return None
+    if STATISTIC_NAME.search(tensor.name):
+        return Role.STATISTIC.value
     if stored.learned is None and not use.plain.isdisjoint(LEARNED_ROLES):
         return Role.LITERAL.value if stored.anonymous and _is_zeros_or_ones(tensor) else None
     roles = (use.plain | use.computed) - {Role.UNREAD}
@@ -97,8 +103,6 @@ def _other_category(tensor: Tensor, use: _Uses) -> str | None:
         return None
     if Role.DATA not in roles and roles.isdisjoint(LEARNED_ROLES) and (roles or stored.category):
         return min(role.value for role in roles) if roles else stored.category
-    if STATISTIC_NAME.search(tensor.name):
-        return Role.STATISTIC.value
     if MASK_NAME.search(tensor.name) or (tensor.type and tensor.type.name == "bool"):
         return Role.MASK.value
     if stored.learned is False:
@@ -124,7 +128,7 @@ def _category_by_values(tensor: Tensor, stored: Stored) -> str | None:
     values = _inspected(tensor)
     if values is not None and stored.step:
         values = values * stored.step
-    if values is None or values.dtype.kind != "f":
+    if values is None or values.dtype.kind not in "fiu":
         return None
     low, high = float(values.min()), float(values.max())
     if low == high:
@@ -132,7 +136,8 @@ def _category_by_values(tensor: Tensor, stored: Stored) -> str | None:
     is_mask_range = (low, high) == (0, 1) or (high == 0 and low <= -100)
     if is_mask_range and bool(((values == low) | (values == high)).all()):
         return Role.MASK.value
-    return "coordinate grids" if _is_grid(values, high - low, stored.step or 0) else None
+    is_grid = values.dtype.kind == "f" and _is_grid(values, high - low, stored.step or 0)
+    return "coordinate grids" if is_grid else None
 
 
 def _is_grid(values: NDArray[Any], span: float, step: float) -> bool:

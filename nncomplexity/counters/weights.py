@@ -10,10 +10,13 @@ import numpy as np
 
 from nncomplexity.counters.flow import LEARNED_ROLES, Flow
 from nncomplexity.counters.parameters import Parameters
-from nncomplexity.graph import ElementType, Node, Role, Tensor
+from nncomplexity.graph import Branch, ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 
 NO_PRECISION = "none"
+PASSES_ON = (op.Movement, op.Elementwise, Branch)
+MOST_FOLLOWED = 50
+"""Tensors between a stored kernel and its use. Beyond that lies the network, not the choice of a kernel."""
 CARRYING_ROLES = LEARNED_ROLES | {Role.DATA}
 
 
@@ -37,13 +40,17 @@ class Weights:
 
     def tally(self, node: Node, calls: int) -> None:
         """Count the layers in a node that is charged, and that runs `calls` times."""
-        is_conv = isinstance(node.operations[0], op.Convolution)
+        first = node.operations[0]
+        is_conv = isinstance(first, op.Convolution) or (
+            type(first) is op.Unknown and "conv" in node.operator.lower()
+        )
         count = self.conv if is_conv else self.fc
         for weight, role in zip(node.inputs, self._flow.roles[node], strict=True):
-            if role is not Role.WEIGHT or weight is None or weight in self._flow.varying:
+            if role is not Role.WEIGHT or weight is None:
                 continue
-            origins = self.origins(weight)
-            if not origins and not is_conv:
+            is_varying = weight in self._flow.varying
+            origins = self.chosen_from(weight) if is_varying else self.origins(weight)
+            if not origins and (is_varying or not is_conv):
                 continue
             count.calls += calls
             identity = (is_conv, origins or weight)
@@ -54,6 +61,21 @@ class Weights:
                     self.by_precision[str(used)] += max(
                         (t.elements for t in origins), default=weight.elements
                     )
+
+    def chosen_from(self, weight: Tensor) -> frozenset[Tensor]:
+        """The stored kernels that a weight is picked or modulated from at run time, as by a QP."""
+        seen, pending, found = {weight}, [weight], set()
+        while pending and len(seen) < MOST_FOLLOWED:
+            current = pending.pop()
+            if current not in self._flow.varying:
+                found |= {
+                    each for each in self.origins(current) if sum(size > 1 for size in each.shape or ()) > 1
+                }
+            elif (node := self._flow.producer.get(current)) and isinstance(node.operations[0], PASSES_ON):
+                sources = set(self._carried(node)) - seen
+                seen |= sources
+                pending += sources
+        return frozenset(found)
 
     def origins(self, tensor: Tensor) -> frozenset[Tensor]:
         """The parameters that an input-independent tensor is made from."""
@@ -83,7 +105,7 @@ class Weights:
         """The weight's type or, if it was dequantised on its way, the type before that."""
         current = weight
         while (node := self._flow.producer.get(current)) and (sources := self._carried(node)):
-            operation, source = node.operations[0], max(sources, key=lambda tensor: tensor.elements)
+            operation, source = node.operations[0], max(sources, key=self._likeness_to_a_weight)
             if not isinstance(operation, op.Movement | op.Elementwise) or source.type is None:
                 break
             if operation == op.Quantisation(inverse=True):
@@ -92,6 +114,9 @@ class Weights:
                 return source.type
             current = source
         return weight.type
+
+    def _likeness_to_a_weight(self, tensor: Tensor) -> tuple[int, bool]:
+        return tensor.elements, tensor not in self._flow.varying and bool(self.origins(tensor))
 
     def density(self, weight: Tensor, node: Node, position: int) -> Fraction | None:
         """The share of a weight that `--sparse` charges, or None if its values are not at hand."""

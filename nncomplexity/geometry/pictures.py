@@ -34,6 +34,8 @@ def output_images(graph: Graph) -> list[Image]:
     producer = {t: node for node in every_node(graph.nodes) for t in node.outputs} if candidates else {}
     images = []
     for position, tensor, (batch, *rest) in candidates:
+        if tensor in producer and isinstance(producer[tensor].operations[0], op.Recurrence | op.Attention):
+            continue  # Their four axes are a sequence's.
         channels_last = graph.channels_last
         if channels_last is None:
             channels_last = _shows_channels_last(tensor, producer)
@@ -47,8 +49,13 @@ def output_images(graph: Graph) -> list[Image]:
 
 def output_picture(images: list[Image], input_picture: Size | None) -> Image | None:
     """The largest picture. Six channels as large as the input picture are two pictures, or features."""
-    pictures = [i for i in images if i.chroma and not (i.channels == PACKED_420 and i.size == input_picture)]
-    return max(pictures, key=lambda image: image.size.area * image.pack**2, default=None)
+
+    def is_unpacked(image: Image) -> bool:
+        # Unpadded convolutions lose a border, while packing halves each side.
+        return input_picture is not None and 0.75 < image.size.width / input_picture.width < 1.25
+
+    pictures = [i for i in images if i.chroma and not (i.channels == PACKED_420 and is_unpacked(i))]
+    return max(pictures, key=lambda image: (image.size.area * image.pack**2, image.channels), default=None)
 
 
 def _shows_channels_last(output: Tensor, producer: dict[Tensor, Node]) -> bool | None:

@@ -59,6 +59,8 @@ class _Placer:
                 f"{self.name} has an open height and width. Give the picture with --input, such as "
                 "--input 3840x2160, or an input's full shape with --shape, such as --shape 1x3x64x64."
             )
+        if self.options.pad_to and core is None:
+            raise InputError("--pad-to pads a picture or a block. Give one with --input or --block.")
         run = self._first_run(core)
         image = self._dividing_image(run)
         is_sized = bool(self.input_chroma or self.inputs.has_formula or (self.options.pack and run.size))
@@ -105,7 +107,7 @@ class _Placer:
         self.output_unit = Ratios.of(image.pack)
         if run.size is None:
             return
-        slope = self.runner.slope(run, image, self.margin)
+        slope = self.runner.slope(run, image, self._core_share(run.size))
         reach = slope.times(self.output_unit)
         if self.options.pack and max(reach) < self.options.pack:
             # The output is packed as the input is, like one chroma plane.
@@ -120,6 +122,11 @@ class _Placer:
                 )
         if self.scale != ONE:
             self.assumptions.append(f"The output is {self.scale} times the input, and divides (see --per).")
+
+    def _core_share(self, size: Size) -> Ratios:
+        core = self.block or (self.picture if self.inputs.is_open else None)
+        core = core or Size(*(max(side - self.margin, 1) for side in self.unit.times(size).size))
+        return Ratios.of(core).over(self._extended(core))
 
     def _covering(self, core: Size, first: Run, image: Image | None) -> Run:
         """The run that covers `core`. A fixed model that cannot be resized stays at its own size."""
@@ -179,8 +186,7 @@ class _Placer:
                 self.unit = Ratios.of(patch).over(run.size)
             else:
                 self.unit = Ratios.of(0)  # Its inputs are not the block, as in an intra predictor.
-            batch = self._batch(run, None) if self.block else self.options.batch or 1
-            return _placed(run, self._geometry(run, core, self.block, patch, batch, core))
+            return _placed(run, self._geometry(run, core, self.block, patch, self._batch(run, None), core))
         if core and inputs.is_open:
             run = self.runner.padded(self._extended(core), ONE, self.options.pad_to)
         geometry = self._geometry(run, None, None, None, self._batch(run, None), None)
@@ -191,7 +197,8 @@ class _Placer:
             geometry,
             "Per-pixel figures are withheld, because neither the first input nor an output is a picture. "
             "Say what one call covers: --pack N (luma samples along one side of an input position), "
-            "--shape, or for a fixed-size model --block WxH (one call a block).",
+            "--shape with the input for the whole picture, in its proportions, or for a fixed-size model "
+            "--block WxH (one call a block).",
         )
 
     def _is_stated_for(self, picture: Size, run: Run) -> bool:
@@ -212,7 +219,9 @@ class _Placer:
                 f"The outputs of {self.name} do not follow --batch {asked}. Leave the option out."
             )
         image = image or self._output_picture(run)
-        return min(batch, image.batch) if image else batch
+        batch, frames = min(batch, image.batch) if image else batch, self.options.frames or 1
+        # A batch that the user did not ask for may be those very frames, which must not divide twice.
+        return batch // frames if not asked and batch % frames == 0 else batch
 
     def _geometry(
         self,

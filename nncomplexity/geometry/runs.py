@@ -8,7 +8,7 @@ from math import ceil, floor
 
 from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import Image, output_images
-from nncomplexity.geometry.ratios import Ratios
+from nncomplexity.geometry.ratios import ONE, Ratios
 from nncomplexity.geometry.shapes import Inputs, shapes_text
 from nncomplexity.graph import Graph, Shape, every_node, shape_text
 from nncomplexity.graph.model import Model, ShapeError
@@ -51,18 +51,20 @@ class Runner:
 
     def padded(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run:
         """The first padding of `wanted` luma samples that runs. One position is `unit` samples."""
-        failures = []
+        failures = {}
         for size in dict.fromkeys(_paddings(wanted, unit, pad_to)):
             try:
                 return self.at(size)
             except ShapeError as error:
-                failures.append(error)
+                failures[size] = error
+        size = next((size for size in failures if self.inputs.divides(size)), next(iter(failures)))
         tried = f"padded to a multiple of {pad_to}" if pad_to else "nor padded to a multiple of 2, 4, … 256"
+        inputs = f" on {shapes_text(self.inputs.at(size))}," if self.inputs.divides(size) else ""
         export = ", or export it with an open height and width" * (self.model.framework == "ONNX")
         raise ShapeError(
-            f"{self.model.name} cannot run at {wanted}, {tried}: {_sentence(failures[0])} "
-            f"Give a size that it takes with --block, --pad-to or --shape{export}."
-        ) from failures[0]
+            f"{self.model.name} cannot run at {wanted}, {tried}:{inputs} {_sentence(failures[size])} "
+            f"Give each input's shape with --shape, or a size that it takes with --block or --pad-to{export}."
+        ) from failures[size]
 
     def resized(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run | None:
         """A fixed model at another size. None if it holds to its own."""
@@ -81,16 +83,23 @@ class Runner:
         is_trusted = self.inputs.is_open or self.model.sizes_are_examples or size == self.inputs.own_size
         return run if is_trusted or _follows(self.own(), run) else None
 
-    def slope(self, run: Run, image: Image, margin: int) -> Ratios:
-        """Output positions for each input position, whatever the model crops (such as `margin`) or pads."""
+    def slope(self, run: Run, image: Image, core: Ratios) -> Ratios:
+        """Output positions for each input position, whatever the model crops or pads.
+
+        `core` is the share of the input that is no extension.
+        """
         assert run.size is not None
         ratio, lead = Ratios.of(image.size).over(run.size), self.inputs.lead
-        may_crop = margin and (ratio.across != 1 or margin * 2 >= min(run.size))
+        is_plain = ratio.across == ratio.down and ratio.is_whole
+        cropped = ratio.over(core)
+        may_crop = core != ONE and cropped.across == cropped.down and cropped.is_whole
         gains_batch = lead and image.batch > run.shapes[lead.name][0]
-        if ratio.across == ratio.down and ratio.is_whole and not may_crop and not gains_batch:
+        if is_plain and not may_crop and not gains_batch:
             return ratio
-        if measured := self._growth(run, image):
+        if measured := self._growth(run, image, must_grow=not may_crop):
             return measured
+        if may_crop and not (is_plain and ratio.across >= 1):
+            return cropped
         if self.inputs.is_open or ratio.is_whole:
             return ratio
         # A model that cannot be resized has probably cropped a border from a whole multiple of its input.
@@ -99,12 +108,13 @@ class Runner:
         )
         return whole if min(ratio.over(whole)) > 0.75 else ratio
 
-    def _growth(self, run: Run, image: Image) -> Ratios | None:
+    def _growth(self, run: Run, image: Image, must_grow: bool) -> Ratios | None:
         assert run.size is not None
         for step in (Size(256, 256), run.size):
             larger = self._try(Size(run.size.width + step.width, run.size.height + step.height))
             if larger and (grown := larger.image(image.position)):
-                self.require_growth(run, larger, image.position)
+                if must_grow:
+                    self.require_growth(run, larger, image.position)
                 width, height = (grown.size[axis] - image.size[axis] for axis in (0, 1))
                 if min(width, height) > 0:
                     return Ratios(_simplest(width, step.width), _simplest(height, step.height))
@@ -156,6 +166,9 @@ def _follows(own: Run, run: Run) -> bool:
         image = run.image(old_image.position)
         if image is None or image.channels != old_image.channels:
             return False
+        scale = Ratios.of(old_image.size).over(own.size)
+        if scale.is_whole and min(scale) >= 1 and min(Ratios.of(image.size).over(run.size).over(scale)) < 1:
+            return False  # It has lost rows, so it needs padding.
         for axis in (0, 1):
             expected = old_image.size[axis] * (run.size[axis] / own.size[axis] - 1)
             # A cropping model grows faster than in proportion, but a baked-in size does not grow at all.

@@ -59,7 +59,7 @@ class Inputs:
     def __init__(self, inputs: Sequence[Input], options: Settings) -> None:
         stated = _stated_shapes(inputs, options.shape)
         self.templates = [_template(each, stated.get(each.name)) for each in inputs]
-        self.lead = next((template for template in self.templates if template.is_image), None)
+        self.lead = _lead([template for template in self.templates if template.is_image])
         self.has_formula = any(isinstance(dim, Side) for each in self.templates for dim in each.dims)
         self.own_size = self.lead.fixed_size if self.lead and not self.has_formula else None
         self.is_open = self.has_formula or (self.lead is not None and self.own_size is None)
@@ -69,7 +69,9 @@ class Inputs:
         self._set_batch(options.batch)
         for template in self.templates:
             if None in template.dims:
-                example = "x".join("1" if dim is None else _dim_text(dim) for dim in template.dims)
+                unknown = template.dims.count(None)
+                fillers = iter([*"1" * (unknown - 2), "H", "W"] if unknown > 1 else ["16"])
+                example = "x".join(next(fillers) if dim is None else _dim_text(dim) for dim in template.dims)
                 raise InputError(
                     f"The model leaves a size of input '{template.name}' open, at axis "
                     f"{template.dims.index(None)}. Give it, as in --shape {template.name}={example}."
@@ -101,10 +103,24 @@ class Inputs:
             elif batch and len(template.dims) > 1 and template.dims[0] == own:
                 template.dims[0] = batch
 
+    def divides(self, size: Size) -> bool:
+        """Whether every term, such as H/16, is whole at this size."""
+        try:
+            return self.at(size) is not None
+        except ShapeError:
+            return False
+
     def at(self, size: Size | None) -> dict[str, Shape]:
         return {
             each.name: tuple(_evaluate(dim, size, each.name) for dim in each.dims) for each in self.templates
         }
+
+
+def _lead(images: list[Template]) -> Template | None:
+    """The first, unless that is a state of fixed size before an input that is open."""
+    if not images or images[0].channels in (1, 3) or images[0].is_stated:
+        return next(iter(images), None)
+    return next((image for image in images if image.fixed_size is None), images[0])
 
 
 def _scaled(dim: Dim, factor: Fraction) -> Dim:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from nncomplexity.ctc.schema import ResultsSpec
 from nncomplexity.errors import InputError, listing, suggestion
@@ -38,6 +38,7 @@ class ModelTable(Settings, frozen=True, kw_only=True):
 class ProposalFile(Settings, frozen=True, kw_only=True):
     schema: int = SCHEMA
     title: str | None = None
+    patch_size: str | None = None
     border_handling: str | None = None
     other_information: str | None = None
     framework: str | None = None
@@ -162,6 +163,8 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     make_options(given)  # A fault on the command line is not the file's.
     options = options_in(f"{path}: ", {**shared, **given})
     members = [_member(path, name, table, shared, given) for name, table in tables.items()]
+    if len(members) == 1 and options.per:
+        members[0].options = replace(members[0].options, per=options.per)
     _check_cases(path, file.cases, list(tables))
     statements = Statements(**{name: getattr(file, name) for name in Statements.__struct_fields__})
     limits = _limits(path, list(tables))

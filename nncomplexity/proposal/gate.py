@@ -68,7 +68,8 @@ def check(report: Report, limits: Iterable[Limit], baseline: Report | None, tole
     if not gaps and (unknown := [verdict.metric for verdict in verdicts if verdict.status == "unknown"]):
         gaps.append(
             f"There is no figure for {listing(unknown)}. Per-pixel and per-picture figures need --input, "
-            "and --pack or --block for a model that reads and writes no picture."
+            "and --pack or --block for a model that reads and writes no picture. Precision needs a conv or "
+            "FC layer."
         )
     passed = not gaps and all(verdict.status == "pass" for verdict in verdicts)
     return Check(passed=passed, complete=not gaps, verdicts=verdicts, gaps=gaps, report=report)
@@ -107,6 +108,8 @@ def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
     )
     if isinstance(allowed := limit.value, ElementType):
         verdict.value = models[0].precision if limit.model else report.precision
+        if not _types(models) and any(model.parameters for model in models):
+            return verdict
         is_over = any(each.bits > allowed.bits or each.is_float > allowed.is_float for each in _types(models))
     else:
         value = of_model(models[0], limit.metric) if limit.model else figure(report, limit.metric)

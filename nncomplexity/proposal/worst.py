@@ -117,7 +117,7 @@ def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
         )
         raise InputError(
             f"The models' output pictures differ in size ({sizes}). Say which picture divides: "
-            'per = "input" or per = "output" (the largest) at the top of the proposal, or --per.'
+            "--per input or --per output (the largest), or per at the top of a proposal file."
         )
     given = parse_size(options.input, "--input") if options.input else next(iter(inputs))
     divisor = max(sized.values(), key=lambda size: size[0] * size[1], default=given or (1, 1))

@@ -93,7 +93,7 @@ def _optional(report: Report) -> Rows:
         ("Mem.T (MB), total", cells.megabytes(report.memory_bytes.total, exact, "")),
         ("Mem.T (MB), maximum per model", cells.megabytes(report.memory_bytes.largest_model, exact, "")),
         ("Batch size", _each(report, lambda model: cells.count(model.geometry.batch))),
-        ("Patch size (W×H×T)", _each(report, _patch)),
+        ("Patch size (W×H×T)", statements.patch_size or _each(report, _patch)),
         ("Border handling", statements.border_handling or _each(report, _border)),
     ]
     for device in ("cpu", "gpu"):

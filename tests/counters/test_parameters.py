@@ -79,3 +79,43 @@ def test_a_constant_that_pytorch_wrote_beside_its_parameters_is_none():
     assert profile(proto).parameters == 20
     proto.producer_name = "pytorch"
     assert profile(proto).parameters == 16
+
+
+@pytest.mark.parametrize(
+    ("text", "precision"),
+    [
+        ("f = Cast <to=1> (q)  c = Sub (f, each)  v = Mul (c, each2)", "8 (I)"),
+        ("f = Cast <to=1> (keep)  v = Mul (f, w)", "32 (F)"),
+    ],
+)
+def test_scales_and_masks_spelt_as_arithmetic_are_no_parameters(text, precision):
+    integers = {"q": np.arange(16, dtype=np.int8).reshape(W), "keep": np.eye(4, dtype=np.uint8).reshape(W)}
+    stored = {**integers, "w": W, "each": (4, 1, 1, 1), "each2": (4, 1, 1, 1)}
+    used = {name: value for name, value in stored.items() if f"{name})" in text}
+    report = profile(model(X, f"{text}  y = Conv (x, v)", **used))
+    assert (report.parameters, report.precision, report.conv_layers) == (16, precision, 1)
+
+
+@pytest.mark.parametrize("choice", ["v = Gather (bank, qp)", "f = Cast <to=1> (qp)  v = Mul (w, f)"])
+def test_a_kernel_that_is_chosen_at_run_time_is_a_layer(choice):
+    signature = "(float[1,4,6,6] x, int64 qp) => (float[] y)"
+    proto = model(signature, f"{choice}  y = Conv (x, v)", bank=(3, *W), w=W)
+    assert (profile(proto).conv_layers, profile(proto).precision) == (1, "32 (F)")
+    assert not profile(proto, sparse=True).complete
+
+
+def test_a_product_with_a_zero_state_is_charged_though_it_arrives_as_a_bias():
+    proto = model(
+        "(float[1,3] x) => (float[] y)",
+        "c = Gemm (h, r)  y = Gemm (x, w, c)",
+        h=np.zeros((1, 5), np.float32),
+        r=(5, 5),
+        w=(3, 5),
+    )
+    report = profile(proto)
+    assert (report.models[0].macs, report.fc_layers) == (25 + 15, 2)
+
+
+def test_a_convolution_after_an_unknown_operator_is_still_one():
+    report = profile(model(X, "a = example.Mystery (x)  y = Conv (a, w)", w=W))
+    assert (report.conv_layers, report.fc_layers) == (1, 0)

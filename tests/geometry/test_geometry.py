@@ -217,3 +217,40 @@ def test_a_picture_smaller_than_a_fixed_model_is_one_block():
     proto = model("(float[1,1,64,64] x) => (float[] y)", "a = Conv (x, w)  y = Reshape (a, baked)", **stored)
     assert count(proto, input="20x20").geometry.covered == (64, 64)
     assert count(proto, input="64x60").geometry.covered == (64, 60)
+
+
+@pytest.mark.parametrize(("channels", "size"), [(1, "{0},{0}"), (1, "H,W"), (4, "{0},{0}")])
+@pytest.mark.parametrize(("block", "extension"), [(128, 64), (128, 32), (128, 8), (8, 8)])
+def test_a_model_that_slices_out_its_block_is_no_downscaler(channels, size, block, extension):
+    side = block + 2 * extension
+    stored = {
+        "w": (1, channels, 1, 1),
+        "first": ints(*[extension] * 2),
+        "end": ints(*[extension + block] * 2),
+    }
+    signature = f"(float[1,{channels},{size.format(side)}] x) => (float[] y)"
+    proto = model(signature, "a = Conv (x, w)  y = Slice (a, first, end, axes)", axes=ints(2, 3), **stored)
+    counted = count(proto, input="1080p", block=(block, block), extension=extension)
+    assert (counted.macs, counted.geometry.covered) == (channels * side**2, (block, block))
+
+
+def test_a_state_stays_as_it_is_when_it_comes_first():
+    signature = "(float[1,8,4,4] state, float[1,3,H,W] x) => (float[] y)"
+    proto = model(signature, "s = ReduceMax (state)  y = Mul (x, s)")
+    assert count(proto, input="4K").geometry.input_shapes == {"state": (1, 8, 4, 4), "x": (1, 3, 2160, 3840)}
+
+
+def test_a_sequence_is_no_picture():
+    proto = model(
+        "(float[7,3,5] x) => (float[] y)", "y = GRU <hidden_size=8> (x, w, r)", w=(1, 24, 5), r=(1, 24, 8)
+    )
+    assert count(proto).kmac_per_pixel is None
+
+
+def test_six_channels_after_an_unpadded_convolution_are_not_packed():
+    assert count(convolution(3, 6, kernel=3), input="4K").geometry.covered == (3840, 2160)
+
+
+def test_a_batch_divides_once():
+    assert count(convolution(2, 2), input="4K", shape="4x2x1080x1920").macs_per_pixel == "1"
+    assert count(convolution(1, 1, batch=4), input="4K", frames=4).macs_per_pixel == "1"

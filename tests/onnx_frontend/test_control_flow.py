@@ -173,3 +173,10 @@ def test_a_loop_that_unrolls_past_the_limit_is_refused():
     body = f"r0 = Relu (v) {chain} w2 = Concat <axis=3> (r200, x) k = Identity (j)"
     with pytest.raises(InputError, match="1,000,000 nodes"):
         count(model(X, f"{TRUE} y = {loop('n, go, x', body)}", n=np.int64(9000)))
+
+
+def test_a_switch_with_a_default_can_still_be_thrown():
+    proto = model(
+        "(float[1,4,6,5] x, bool c) => (float[] y)", f"y = {branches('u')}", w=W, u=W, c=np.array(False)
+    )
+    assert count(proto).models[0].macs == 2 * STEP

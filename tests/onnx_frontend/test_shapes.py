@@ -65,6 +65,7 @@ def standard_examples():
                 )
                 case.model.graph.initializer.add().CopyFrom(tensor)
                 case.model.graph.initializer[-1].name = declared.name
+            del case.model.graph.input[:]
             yield (
                 case.name,
                 case.model,

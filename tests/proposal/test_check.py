@@ -170,3 +170,12 @@ def test_diff_of_proposals_names_a_removed_model(write, cli):
 def test_a_module_and_its_export_do_not_differ(cli):
     sources = (f"{FIXTURES / 'networks.py'}:codec_decoder", FIXTURES / "codec_decoder.onnx")
     assert json.loads(cli("diff", *sources, "--input", "1080p", "--format", "json").stdout)["identical"]
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"), [({"parameters": 7}, 1), ({"kmac_per_pixel": 0.007}, 1), ({"complete": False}, 2)]
+)
+def test_an_edited_baseline_holds_as_it_reads(write, cli, edit, code):
+    cli("report", "small.onnx", "--input", "4K", "-o", "base.json")
+    Path("base.json").write_text(json.dumps(json.loads(Path("base.json").read_text()) | edit))
+    assert cli("check", "small.onnx", "--input", "4K", "--baseline", "base.json").exit_code == code

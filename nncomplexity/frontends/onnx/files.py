@@ -13,7 +13,7 @@ LARGEST_FILE = (1 << 31) - 1
 OTHER_KINDS = {
     b"version https://git-lfs": "a Git LFS pointer, not the model. Run `git lfs pull` to fetch the model",
     b"<": "a web page (HTML), not a model. Download the raw file",
-    b"{": "JSON text, not a model. If it is a saved report, give it the ending .json",
+    b"{": "JSON text, not a model. A saved report is given alone, with the ending .json",
     b"PK\x03\x04": "a ZIP archive, such as a PyTorch checkpoint. Unpack it, or give it the ending .pt",
     b"\x80": "a Python pickle, such as a PyTorch checkpoint. Give it the ending .pt",
     b"SADL": "a SADL model. Give it the ending .sadl",

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.scopes import Scopes
-from nncomplexity.frontends.onnx.values import Value, sparse_value, stored_value
+from nncomplexity.frontends.onnx.values import BOOL, Value, sparse_value, stored_value
 from nncomplexity.graph.model import MOST_NODES
 from nncomplexity.progress import track
 
@@ -97,6 +97,9 @@ class Parser:
         for sparse in graph.sparse_initializer:
             name = sparse.values.name
             constants[name] = self.keep(sparse_value(str(name), sparse, self._folder), in_node=False)
+        for declared in graph.input:
+            if (default := constants.get(declared.name)) and default.type == BOOL and default.elements == 1:
+                default.foldable = default.sizelike = False  # A switch that the caller can override.
         inputs = [value.name for value in graph.input if value.name not in constants]
         return self._program(inputs, graph.node, [value.name for value in graph.output], constants)
 
