@@ -16,6 +16,7 @@ PROPOSAL = """\
 schema = 1
 title = "DDFlow: optical flow learned without labels"
 input = "3840x2160"
+patch_size = "3840×2160×2"
 other_information = "One call reads two frames, and gives the flow in one direction."
 
 [models.ddflow]

@@ -41,10 +41,10 @@ def share(part: int, whole: int) -> Cell:
 
 
 def short(value: int) -> str:
-    """Three digits and a prefix: `276 M`."""
+    """Three digits and a prefix: `276M`."""
     for power, prefix in ((12, "T"), (9, "G"), (6, "M"), (3, "k")):
         if value >= 10**power:
-            return f"{decimal(value / 10**power, 0)} {prefix}"
+            return f"{decimal(value / 10**power, 0)}{prefix}"
     return str(value)
 
 
