@@ -44,9 +44,9 @@ def run(*command: object) -> str:
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, encoding="utf-8").stdout
 
 
-def peak_megabytes(*command: object) -> float:
-    """The largest resident size of a command that must succeed, sampled every 2 ms."""
-    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+def peak_megabytes(*command: object, exit_code: int = 0) -> float:
+    """The largest resident size of a command that must end with `exit_code`, sampled every 2 ms."""
+    process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:
         try:
@@ -54,7 +54,7 @@ def peak_megabytes(*command: object) -> float:
         except psutil.NoSuchProcess:
             break
         time.sleep(0.002)
-    if process.wait():
+    if process.wait() != exit_code:
         raise subprocess.CalledProcessError(process.returncode, str(command))
     return peak / 1e6
 
