@@ -3,8 +3,9 @@
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from nncomplexity.frontends.sources import is_python
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
 from nncomplexity.report import Case, Planes, Statements
+from nncomplexity.sizes import parse_size
 from nncomplexity.training.schema import TrainingSpec
 
 SCHEMA = 1
@@ -97,13 +99,13 @@ def names_for(sources: Sequence[object]) -> list[str]:
 
     short = Counter(name(source, 1) for source in sources)
     names = [name(source, 1 if short[name(source, 1)] == 1 else 2) for source in sources]
-    totals, seen = Counter(names), Counter[str]()
-    return [each if totals[each] == 1 else f"{each}_{_next(seen, each)}" for each in names]
+    totals = Counter(names)
+    free = {each: _numbered(each, totals) for each in totals}
+    return [each if totals[each] == 1 else next(free[each]) for each in names]
 
 
-def _next(seen: Counter[str], name: str) -> int:
-    seen[name] += 1
-    return seen[name]
+def _numbered(name: str, taken: Container[str]) -> Iterator[str]:
+    return (numbered for number in count(1) if (numbered := f"{name}_{number}") not in taken)
 
 
 def _as_typed(match: re.Match[str]) -> str:
@@ -162,7 +164,10 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     shared = {name: getattr(file, name) for name in Settings.__struct_fields__}
     make_options(given)  # A fault on the command line is not the file's.
     options = options_in(f"{path}: ", {**shared, **given})
+    picture = given.pop("input", None)
     members = [_member(path, name, table, shared, given) for name, table in tables.items()]
+    if picture:
+        _resize(path, members, file.input, picture)
     if len(members) == 1 and options.per:
         members[0].options = replace(members[0].options, per=options.per)
     _check_cases(path, file.cases, list(tables))
@@ -193,6 +198,22 @@ def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: di
             "Add --trust if you know the file, or build the model in a Python file of your own."
         )
     return Member(name, source, options_in(where, values), model.planes, model.encoder_only)
+
+
+def _resize(path: Path, members: list[Member], stated: str | None, asked: str) -> None:
+    """Applies `--input`. Where the models' pictures differ, it can only name the proposal's."""
+    top = parse_size(stated, f"{path}: input") if stated else None
+    sizes = {each.name: each.options.input and parse_size(each.options.input, "") for each in members}
+    apart = [str(name) for name, size in sizes.items() if size != top]
+    if top and apart and top != parse_size(asked, "--input"):
+        raise InputError(
+            f"{path}: {listing(apart)} has an input of its own, so --input cannot resize the proposal. "
+            "Change the sizes in the file."
+        )
+    is_one_picture = not top and len(set(sizes.values())) == 1
+    for member in members:
+        if is_one_picture or sizes[member.name] == top:
+            member.options = replace(member.options, input=asked)
 
 
 def options_in(where: str, values: Mapping[str, Any]) -> Options:

@@ -106,3 +106,24 @@ def test_a_withheld_model_withholds_the_total(write, cli):
 
 def test_options_on_the_command_line_win(write):
     assert profile(write(), input="1080p").memory_bytes.total == PIXELS * 17
+
+
+def test_a_numbered_name_never_hides_another_model(write):
+    shutil.copy("large.onnx", "small_1.onnx")
+    report = profile(["small.onnx", "small.onnx", "small_1.onnx"], input="4K")
+    assert report.macs_per_pixel == str(8 + 8 + 20)
+    assert [model.name for model in report.models] == ["small_2", "small_3", "small_1"]
+
+
+def test_the_input_option_wins_over_the_one_picture_of_all_models(write):
+    models = '[models.small]\npath = "small.onnx"\ninput = "1080p"'
+    report = profile(write(models=models), input="4K")
+    assert (report.picture, report.models[0].macs) == ((3840, 2160), 8 * PIXELS)
+
+
+def test_the_input_option_cannot_resize_only_some_models(write):
+    models = '[models.small]\npath = "small.onnx"\n[models.large]\npath = "large.onnx"\ninput = "1080p"'
+    path = write(head='input = "4K"\nper = "input"', models=models)
+    assert profile(path).macs_per_pixel == profile(path, input="2160p").macs_per_pixel == str(8 + 20 // 4)
+    with pytest.raises(InputError, match="large has an input of its own"):
+        profile(path, input="1080p")
