@@ -6,7 +6,7 @@ from math import ceil
 
 from nncomplexity.counters.flow import Flow
 from nncomplexity.counters.macs import Charge, MacCounter
-from nncomplexity.counters.memory import MemoryCounter, size_in_bytes
+from nncomplexity.counters.memory import MemoryCounter, size_in_bits, size_in_bytes
 from nncomplexity.counters.parameters import Parameters, find_parameters
 from nncomplexity.counters.scope import part_of
 from nncomplexity.counters.weights import Weights, precision_text
@@ -41,7 +41,7 @@ class Count:
         matters = False  # Unknown work on weights is free, as long as the shapes are known.
         for node in self.flow.nodes:
             if type(first := node.operations[0]) is Unknown:
-                matters |= node not in self.flow.preparation
+                matters |= first.hides_parameters or node not in self.flow.preparation
                 if first.reason:
                     causes[node.operator, first.reason].append(node.name)
         gaps = [
@@ -81,7 +81,7 @@ class Count:
             other_operations=dict(self.counter.other_operations.most_common()),
             parameters=parameters.count,
             unused_parameters=sum(tensor.elements for tensor in parameters.unused),
-            parameter_bits=sum(t.elements * _bits(t, declared) for t in parameters.tensors),
+            parameter_bits=sum(size_in_bits(tensor, declared) for tensor in parameters.tensors),
             not_parameters=parameters.others,
             precision=precision_text([by_precision]),
             precision_declared=declared is not None,
@@ -99,11 +99,6 @@ class Count:
             gaps=gaps,
             layers=layers,
         )
-
-
-def _bits(tensor: Tensor, declared: ElementType | None) -> int:
-    assert tensor.type is not None
-    return declared.bits if declared and tensor.type.is_float else tensor.type.bits
 
 
 def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Parameters) -> list[Layer]:

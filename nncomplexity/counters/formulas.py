@@ -36,8 +36,7 @@ def _core(operation: op.Operation) -> Iterator[Term]:
         case op.Convolution() as conv:
             # A transposed convolution spreads each input over a kernel; a plain one gathers each output.
             positions = conv.batch * prod(conv.in_size if conv.transposed else conv.out_size)
-            weights = conv.in_channels * conv.out_channels // conv.groups * prod(conv.window.kernel)
-            yield Term("convolution", positions * weights, (conv.weight,))
+            yield Term("convolution", positions * conv.weight_elements, (conv.weight,))
         case op.Contraction(batch, rows, inner, columns, left, right):
             yield Term("matrix", batch * rows * inner * columns, (left, right))
         case op.Attention(heads, queries, keys, key_width, value_width):

@@ -18,14 +18,18 @@ class Peak:
     """Live bytes while each node runs."""
 
 
-def size_in_bytes(tensor: Tensor, declared: ElementType | None) -> int:
+def size_in_bits(tensor: Tensor, declared: ElementType | None) -> int:
     """Floats are counted at the `declared` precision, if there is one."""
     if tensor.shape is None or tensor.type is None:
         return 0
-    bits = declared.bits if declared and tensor.type.is_float else tensor.type.bits
-    if declared and tensor.type.name.startswith("complex"):
-        bits *= 2
-    return -(-prod(tensor.shape) * bits // 8)
+    bits = tensor.type.bits
+    if declared and tensor.type.is_float:
+        bits = 2 * declared.bits if tensor.type.name.startswith("complex") else declared.bits
+    return prod(tensor.shape) * bits
+
+
+def size_in_bytes(tensor: Tensor, declared: ElementType | None) -> int:
+    return -(-size_in_bits(tensor, declared) // 8)
 
 
 class MemoryCounter:

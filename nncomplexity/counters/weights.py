@@ -139,7 +139,10 @@ class Weights:
         values, zero = weight.values(), _zero_of(layer, position)
         if values is None or zero is None:
             return None
-        return Fraction(int(np.count_nonzero(values != zero)), weight.elements)
+        first = layer.operations[0]
+        # A blocked layout pads a kernel with zeros, which were never charged.
+        charged = first.weight_elements if isinstance(first, op.Convolution) else weight.elements
+        return Fraction(int(np.count_nonzero(values != zero)), charged or 1)
 
 
 def _zero_of(layer: Node, position: int) -> Any:

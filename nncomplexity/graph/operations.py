@@ -5,6 +5,7 @@ Axes are never negative.
 """
 
 from dataclasses import dataclass
+from math import prod
 from typing import Literal
 
 from nncomplexity.graph.tensors import Shape
@@ -40,6 +41,10 @@ class Convolution(Operation):
     weight: int = 1
     transposed: bool = False
     deformable: bool = False
+
+    @property
+    def weight_elements(self) -> int:
+        return self.in_channels * self.out_channels // self.groups * prod(self.window.kernel)
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +165,8 @@ class Unknown(Operation):
     """Work that we cannot count. The reason is empty when an earlier Unknown is the cause."""
 
     reason: str = ""
+    hides_parameters: bool = False
+    """The report is then incomplete even if the node only prepares a weight."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Parameters, precision and layers."""
 
 import numpy as np
+import onnx
 import pytest
 
 from nncomplexity import InputError, profile
@@ -119,3 +120,24 @@ def test_a_product_with_a_zero_state_is_charged_though_it_arrives_as_a_bias():
 def test_a_convolution_after_an_unknown_operator_is_still_one():
     report = profile(model(X, "a = example.Mystery (x)  y = Conv (a, w)", w=W))
     assert (report.conv_layers, report.fc_layers) == (1, 0)
+
+
+def test_an_input_that_is_added_to_a_stored_layer_is_no_parameter():
+    proto = model("(float[1,4] x, float[1,3] state) => (float[] y)", "y = Gemm (x, w, state)", w=(4, 3))
+    (counted,) = profile(proto).models
+    assert (counted.parameters, counted.memory.bytes) == (12, (4 + 3 + 3) * 4)
+
+
+@pytest.mark.skipif(not onnx.defs.has("DequantizePacked"), reason="The installed onnx lacks the operator.")
+def test_packed_weights_are_not_counted_as_their_bytes():
+    text = 'w = DequantizePacked <format="gguf:q4_0", shape=[1,32], output_dtype=1> (p)  y = MatMul (x, w)'
+    report = profile(model("(float[5,1] x) => (float[] y)", text, opset=29, p=np.arange(18, dtype=np.uint8)))
+    assert (report.complete, report.models[0].macs) == (False, 5 * 32)
+    assert "packed format" in report.gaps[0]
+
+
+def test_a_complex_parameter_is_two_numbers_of_the_declared_precision():
+    proto = model(
+        "(complex64[3] x) => (complex64[] y)", "y = Add (x, w)", w=np.array([1j, 2, 3], np.complex64)
+    )
+    assert profile(proto, precision="fp16").models[0].parameter_bits == 3 * 2 * 16

@@ -180,3 +180,12 @@ def test_a_switch_with_a_default_can_still_be_thrown():
         "(float[1,4,6,5] x, bool c) => (float[] y)", f"y = {branches('u')}", w=W, u=W, c=np.array(False)
     )
     assert count(proto).models[0].macs == 2 * STEP
+
+
+def test_a_name_inside_a_function_is_not_the_output_of_that_name():
+    function = f"""<domain: "local", opset_import: ["" : 18]> Block (x, w, u, v) => (r) {{
+        {IS_POSITIVE} y = {branches("u")}
+        s = Shape <start=1, end=2> (y)
+        n = Constant <value_ints=[1200]> () k = Div (n, s) e = Expand (v, k) r = Mul (e, e) }}"""
+    weights = {"w": W, "u": (12, 4, 1, 1), "v": (1,)}
+    assert not profile(model(X, "y = local.Block (x, w, u, v)", functions=function, **weights)).complete

@@ -109,3 +109,16 @@ def test_scalings_that_the_optimiser_spells_as_convolutions_are_none(tmp_path):
     path = optimised(saved(proto, tmp_path / "m.onnx"), "ALL")
     assert figures(path) == (64 * (256 + 16), 2, 0, "32 (F)")
     assert profile(path).models[0].macs_by_kind["multiply"] == 64 * 16
+
+
+def test_sparse_counting_takes_no_padding_for_pruning():
+    """Three filters of 8 weights, padded to a vector of 8 filters. One weight is pruned."""
+    blocked = np.zeros((1, 8, 8), np.float32)
+    blocked[0, :, :3] = 1
+    blocked[0, 0, 0] = 0
+    proto = model(
+        "(float[1,8,5,5] x) => (float[] y)",
+        "y = com.microsoft.nchwc.Conv (x, w)",
+        w=blocked.reshape(8, 8, 1, 1),
+    )
+    assert [profile(proto, sparse=sparse).models[0].macs for sparse in (False, True)] == [24 * 25, 23 * 25]

@@ -80,7 +80,7 @@ def _if(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     for name, *results in zip(step.outputs, *(arm.results for arm in arms), strict=True):
         if _form(results[0]) == _form(results[1]):
             outputs.append(_like(name, results[0]))
-        elif name in walk.final_names and all(isinstance(v, Value) and v.shape is not None for v in results):
+        elif walk.is_final(name) and all(isinstance(v, Value) and v.shape is not None for v in results):
             outputs.append(_like(name, max(results, key=lambda value: value.elements)))
         else:
             outputs.append(Value(str(name), None, None))

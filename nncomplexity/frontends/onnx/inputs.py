@@ -53,13 +53,16 @@ class Readers:
         ]
 
     def _is_weight(self, name: str) -> bool:
-        roles = []
-        for step in self._steps.get(name, ()):
-            rule = RULES.get(step.operator.name)
-            position = step.inputs.index(name)
-            role = rule.roles[min(position, len(rule.roles) - 1)] if rule else Role.DATA
-            roles.append(role)
+        roles = [self._role(step, step.inputs.index(name)) for step in self._steps.get(name, ())]
         return bool(roles) and all(role in LEARNED for role in roles)
+
+    def _role(self, step: Step, position: int) -> Role:
+        rule = RULES.get(step.operator.name)
+        role = rule.role_at(position) if rule else Role.DATA
+        # An export that kept a layer's weight kept its bias too, so this one is given at run time.
+        if role is Role.BIAS and position > 1 and step.inputs[1] in self._program.constants:
+            return Role.DATA
+        return role
 
     def describe(self, name: str, dims: Dims | None) -> Input:
         """Follows a picture to the first layer, which tells its layout and, if open, its channels."""

@@ -57,8 +57,7 @@ Handler = Callable[["Walk", Step, list[Any]], Sequence[Any]]
 class Walk:
     def __init__(self, functions: Functions, final_names: Collection[str]) -> None:
         self.functions = functions
-        self.final_names = final_names
-        """Outputs of the model that no node reads."""
+        self._final_names = final_names
         self.nodes: list[Node] = []
         self.gaps: list[str] = []
         self.place = Place()
@@ -83,6 +82,10 @@ class Walk:
         finally:
             self.names, self.place = outer
         return [names[name] for name in program.outputs]
+
+    def is_final(self, name: str) -> bool:
+        """Whether this is an output of the model that no node reads. A function has names of its own."""
+        return self.place.caller is None and name in self._final_names
 
     def require_room(self, program: Program, runs: int) -> None:
         if runs * (len(program.steps) + 1) > self.steps_left:

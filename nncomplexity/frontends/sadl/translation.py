@@ -118,8 +118,7 @@ def _role(layer: Layer, position: int) -> Role:
         return Role.SHAPE
     if layer.kind == "BiasAdd" and position == 1:
         return Role.BIAS
-    roles = RULES[layer.kind].roles if layer.kind in RULES else (Role.UNREAD,)
-    return roles[min(position, len(roles) - 1)]
+    return RULES[layer.kind].role_at(position) if layer.kind in RULES else Role.UNREAD
 
 
 def _values_in(element: np.dtype[Any], constant: Constant) -> Array | None:

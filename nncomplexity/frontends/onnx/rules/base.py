@@ -100,6 +100,9 @@ class Rule(NamedTuple):
     cost: str
     """For the table in the docs."""
 
+    def role_at(self, position: int) -> Role:
+        return self.roles[min(position, len(self.roles) - 1)]
+
 
 RULES: dict[str, Rule] = {}
 FREE = "free"

@@ -48,7 +48,8 @@ def text(call: Call) -> Lowered:
 
 @rule("DequantizePacked", "unknown")
 def packed_weights(call: Call) -> Lowered:
-    return inferred(call, op.Unknown("holds weights in a packed format, whose parameters cannot be counted"))
+    reason = "holds weights in a packed format, whose parameters cannot be counted"
+    return inferred(call, op.Unknown(reason, hides_parameters=True))
 
 
 @rule("DFT Det", "unknown", Role.DATA, Role.SHAPE)
