@@ -139,15 +139,31 @@ def read_table(path: Path, known: Iterable[str] = ()) -> Sheet:
         for line, cells in rows[top + 1 :]
         if cells != rows[top][1] and not cells[0].startswith("#")
     ]
+    if separator == " " and not header[0] and all(_filled(cells) <= _filled(header) for _, cells in body):
+        del header[0]  # numpy.savetxt writes "# " before the names, and the mark is no column.
     for line, cells in body:
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {line} has {len(cells)} cells, but the header has {len(header)}. If numbers "
-                "have decimal commas, separate the columns with semicolons or tabs."
-            )
+        _refuse_shifted(cells, header, separator, f"{path}, line {line}")
     padding = [""] * len(header)
     cells_by_row = [(cells + padding)[: len(header)] for _, cells in body]
     return Sheet(path, header, cells_by_row, [line for line, _ in body], separator)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _refuse_shifted(cells: Sequence[str], header: Sequence[str], separator: str, where: str) -> None:
+    if any(cells[len(header) :]):
+        raise InputError(
+            f"{where} has {len(cells)} cells, but the header has {len(header)}. If numbers "
+            "have decimal commas, separate the columns with semicolons or tabs."
+        )
+    # Spaces do not show which cell is empty, nor which column's name has two words.
+    if separator == " " and _filled(cells) < _filled(header) and any(map(_is_number, cells)):
+        raise InputError(
+            f"{where} has {_filled(cells)} cells, but the header has {_filled(header)}. "
+            "Separate the columns with commas or tabs, or write - in each empty cell."
+        )
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -175,7 +191,7 @@ def _fit(text: str, separator: str, keys: set[str]) -> tuple[int, int]:
 def _header_index(rows: Sequence[Sequence[str]], keys: set[str]) -> int | None:
     scores = [_known_names(row, keys) for row in rows]
     if any(scores):
-        best = max(range(len(rows)), key=lambda i: (scores[i], sum(map(bool, rows[i]))))
+        best = max(range(len(rows)), key=lambda i: (scores[i], _filled(rows[i])))
         if scores[best] > 1 or not any(map(_is_number, rows[best])):
             return best
     counts = [sum(map(_is_number, row)) for row in rows]
@@ -183,7 +199,7 @@ def _header_index(rows: Sequence[Sequence[str]], keys: set[str]) -> int | None:
         return None
     usual = Counter(filter(None, reversed(counts))).most_common(1)[0][0]
     above = [i for i in range(counts.index(usual)) if not counts[i]]
-    return max(above, key=lambda i: (sum(map(bool, rows[i])), i), default=None)
+    return max(above, key=lambda i: (_filled(rows[i]), i), default=None)
 
 
 def _known_names(row: Sequence[str], keys: set[str]) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
 from nncomplexity.ctc.bd_rate import CurveError, NoOverlapError, bd_rate
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side
+from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side, qps_of
 from nncomplexity.ctc.schema import (
     MEASURES,
     MS_SSIM,
@@ -170,10 +170,6 @@ class _UsualPoints:
     def of(cls, curves: Iterable[Sequence[Point]]) -> "_UsualPoints":
         every = list(curves)
         return cls(set(map(qps_of, every)), max(map(len, every), default=0))
-
-
-def qps_of(curve: Iterable[Point]) -> frozenset[float]:
-    return frozenset(point.qp for point in curve if point.qp is not None)
 
 
 def _missing_points(anchor: list[Point], test: list[Point], usual: list[_UsualPoints]) -> list[str]:

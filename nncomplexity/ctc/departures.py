@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from nncomplexity.ctc.compare import qps_of
 from nncomplexity.ctc.logs import Structure
-from nncomplexity.ctc.points import Point, Side
+from nncomplexity.ctc.points import Point, Side, qps_of
 from nncomplexity.ctc.schema import ConfigurationResult, SequenceResult, Setup
 from nncomplexity.ctc.sequences import (
     CLASSES,

@@ -1,5 +1,6 @@
 """The rate points of an anchor or a test, whether they come from logs or from a table."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nncomplexity.ctc.logs import Structure
@@ -23,6 +24,10 @@ class Point:
     start: int | None = None
     bit_depth: int | None = None
     structures: list[Structure] = field(default_factory=list)
+
+
+def qps_of(curve: Iterable[Point]) -> frozenset[float]:
+    return frozenset(point.qp for point in curve if point.qp is not None)
 
 
 @dataclass

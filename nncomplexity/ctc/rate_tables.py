@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from nncomplexity.ctc import names
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side
+from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side, qps_of
 from nncomplexity.ctc.schema import MEASURES, MS_SSIM, PLANES, PSNR, TIMES
 from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.sizes import Size
@@ -56,18 +56,16 @@ RATE_UNITS = (
     (r"(?<![a-z])bytes(?!_?(/|per))", BITS, 8.0),
     (r"(?<![a-z])bits(?!_?(/|per))", BITS, 1.0),
 )
-SECONDS_IN = {"ms": 1e-3, "min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}
+TIME_UNITS = (
+    (r"\b(ms|msecs?|millis|milli ?sec(ond)?s?)\b", 1e-3),
+    (r"\b([uµμ]s|[uµμ]secs?|micro ?sec(ond)?s?)\b", 1e-6),
+    (r"\bmin(ute)?s?$", 60.0),  # Only at the end, because a name may begin with the minimum.
+    (r"\b(h|hrs?|hours?)$", 3600.0),
+)
+WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?i:(?<=time)|(?<=gpu)|(?<=enct)|(?<=dect))")
+"""Columns are found whatever their case and punctuation, so DecTimeMs and DECTIMEMS have a unit too."""
 SUMMARY_ROW = re.compile(r"(grand )?(average|avg|mean|total|overall|sum)s?\.?:?", re.IGNORECASE)
-ANSWERS = {
-    "yes": True,
-    "y": True,
-    "true": True,
-    "1": True,
-    "no": False,
-    "n": False,
-    "false": False,
-    "0": False,
-}
+ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 
 
 class Columns:
@@ -98,11 +96,9 @@ class Columns:
         located = {f: c for f, titles in self.chosen.items() if (c := sheet.column(*titles)) is not None}
         self.found |= located.keys()
         for field, usual in USUAL_NAMES.items():
-            if field not in located and (column := sheet.column(*usual.split())) not in (
-                None,
-                *located.values(),
-            ):
-                located[field] = column or 0
+            column = None if field in located else sheet.column(*usual.split())
+            if column is not None and column not in located.values():
+                located[field] = column
         for field in REQUIRED:
             if field not in located:
                 wanted = (
@@ -170,6 +166,11 @@ def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> 
         sequence = names.sequence_named(name, where, [str(size or ""), stated_class])
         if name_key(earlier := spellings.setdefault((chosen, sequence), name)) != name_key(name):
             raise InputError(f"{where} is ambiguous: it and '{earlier}' both mean {sequence}. Rename one.")
+        is_unlabelled = "qp" not in cells and not sheet.rows[row][at["sequence"]]
+        if is_unlabelled and qps_of(side.curves.get(chosen, {}).get(sequence, [])):
+            raise InputError(
+                f"{path}, line {line} has neither a sequence nor a QP. Fill them in, or label it Average."
+            )
         if stated_class:
             side.classes[sequence] = stated_class
         point = Point(cells.get("qp"), [f"{path.name}, line {line}"], size=size or names.size_in(name))
@@ -219,20 +220,21 @@ def _rate_unit(*labels: str) -> tuple[str, float]:
 
 def _numbers(sheet: Sheet, field: str, column: int) -> list[float | None]:
     """The column in our units. NaN is an empty cell."""
-    last_word = ["", *re.findall(r"[a-z]+", sheet.header[column].lower())][-1]
+    words = " ".join(WORD_BREAK.sub(" ", sheet.header[column]).lower().split())
+    seconds = next((factor for unit, factor in TIME_UNITS if re.search(unit, words)), 1.0)
     values: list[float | None] = []
     for row, value in enumerate(sheet.numbers(column)):
         if value is None or math.isnan(value):
             values.append(None)
             continue
-        if field in MS_SSIM and last_word == "db":
+        if field in MS_SSIM and words.endswith("db"):
             value, valid, expected = 1 - 10 ** (-abs(value) / 10), 0 <= value < 1000, "an MS-SSIM in dB"
         elif field in MS_SSIM:
             valid, expected = 0 <= value <= 1, "an MS-SSIM from 0 to 1 (end the name in _db for decibels)"
         elif field in PSNR:
             valid, expected = 0 < value < 1000, "a PSNR in dB"
         elif field in (*TIMES, "gpu_time"):
-            value, valid, expected = value * SECONDS_IN.get(last_word, 1), 0 <= value < 1e15, "a time"
+            value, valid, expected = value * seconds, 0 <= value < 1e15, "a time"
         elif field in ("frames", "width", "height"):
             valid, expected = 1 <= value < 1e9 and value.is_integer(), "a whole number above 0"
         elif field == "qp":
@@ -267,10 +269,12 @@ def _refuse_repeated_qps(side: Side, path: Path) -> None:
 
 
 def _parallel_coding(sheet: Sheet, column: int | None) -> bool | None:
+    if column is None:
+        return None
     answers = []
-    for row, cell in enumerate([] if column is None else sheet.texts(column)):
+    for row, cell in enumerate(sheet.texts(column)):
         if cell and cell.lower() not in ANSWERS:
-            raise InputError(f"{sheet.where(row, column or 0)} is no answer. Write yes or no.")
+            raise InputError(f"{sheet.where(row, column)} is no answer. Write yes or no.")
         if cell:
             answers.append(ANSWERS[cell.lower()])
     return any(answers) if answers else None

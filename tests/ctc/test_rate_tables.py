@@ -119,3 +119,40 @@ def test_holes(against_sample, text, words):
 def test_bad_tables(against_sample, text, options, words):
     with pytest.raises(InputError, match=words):
         against_sample(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("title", "cell"),
+    [
+        ("DecTime", 1.8),
+        ("DecTimeMs", 1800),
+        ("DECTIMEMS", 1800),
+        ("Decoding time [msec]", 1800),
+        ("dec_ms_total", 1800),
+        ("t (milliseconds)", 1800),
+        ("t_us", 1_800_000),
+        ("t (µs)", 1_800_000),
+        ("tMins", 0.03),
+        ("t (hrs)", 0.0005),
+        ("min_dec_time", 1.8),
+        ("all_streams", 1.8),
+    ],
+)
+def test_a_time_has_the_unit_of_its_columns_name(against_sample, title, cell):
+    results = against_sample(with_column(title, cell), "anchor", columns={"dec_time": title})
+    point = results.configurations["RA"].sequences["BQSquare"].test[0]
+    assert point.values["dec_time"] == pytest.approx(1.8)
+
+
+def test_a_row_of_averages_without_a_label_is_no_rate_point(against_sample):
+    rows = [line.split(",") for line in TEST.splitlines()[-5:]]
+    means = [str(sum(float(row[column]) for row in rows) / 5) for column in range(2, 6)]
+    with pytest.raises(InputError, match=r"line 12.*neither a sequence nor a QP"):
+        against_sample(f"{TEST.rstrip()}\n,,{','.join(means)}\n")
+
+
+def test_names_with_spaces_do_not_shift_columns_that_spaces_separate(against_sample):
+    body = TEST.partition("\n")[2].replace(",", " ")
+    assert against_sample(f"Sequence QP kbps Y U V \n{body}").complete
+    with pytest.raises(InputError, match=r"line 2 has 6 cells, but the header has 9.*commas"):
+        against_sample(f"Sequence QP kbps Y PSNR U PSNR V PSNR\n{body}")
