@@ -2,8 +2,10 @@
 
 import io
 import os
+import stat
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from nncomplexity.errors import InputError
@@ -42,6 +44,8 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
             with draft.open("xb") as file:
+                with suppress(OSError):  # A private file stays private, where the system has modes.
+                    draft.chmod(target.stat().st_mode & 0o777 | stat.S_IWUSR)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
