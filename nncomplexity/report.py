@@ -1,5 +1,6 @@
 """The result of counting: plain, versioned data that needs no model to be shown again."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -138,12 +139,21 @@ class ModelReport(Struct, kw_only=True):
     layers: list[Layer]
 
     @property
-    def weight_types(self) -> list[ElementType]:
-        return [parse_precision(name, "The saved precision") for name in self.weights_by_precision]
+    def parameter_bytes(self) -> int:
+        return -(-self.parameter_bits // 8)
 
     @property
     def exact_macs_per_pixel(self) -> Fraction | None:
         return None if self.macs_per_pixel is None else Fraction(self.macs_per_pixel)
+
+
+def widest_precision(models: Iterable[ModelReport]) -> ElementType | None:
+    """The narrowest precision that every conv and FC weight fits in. None if there is no such weight."""
+    names = {name for model in models for name in model.weights_by_precision}
+    types = [parse_precision(name, "The saved precision") for name in names]
+    if not types:
+        return None
+    return ElementType(max(each.bits for each in types), any(each.is_float for each in types))
 
 
 def per_pixel_figures(macs_per_pixel: Fraction | int | None, chroma: Chroma) -> dict[str, Any]:

@@ -63,9 +63,11 @@ def _shows_channels_last(output: Tensor, producer: dict[Tensor, Node]) -> bool |
     tensor, axes = output, [0, 1, 2, 3]
     while (node := producer.get(tensor)) is not None:
         match node.operations[0]:
-            case op.Convolution(window=op.Window(channels_last=last)):
-                return {1: False, 3: True}.get(axes.index(3 if last else 1))
-            case op.Pooling(channels_last=last) | op.PixelShuffle(channels_last=last):
+            case (
+                op.Convolution(window=op.Window(channels_last=last))
+                | op.Pooling(channels_last=last)
+                | op.PixelShuffle(channels_last=last)
+            ):
                 return {1: False, 3: True}.get(axes.index(3 if last else 1))
             case op.Transposition(order) if len(order) == 4:
                 axes = [order[axis] for axis in axes]

@@ -20,6 +20,8 @@ TRIAL = Size(256, 256)
 AXES = (0, 1)
 MOST_PADDED = 1.25
 """A fixed size that is further above the picture's is a block, not the padded picture."""
+MOST_SKEWED = 1.3
+"""A stated shape whose proportions are further from the picture's is a patch."""
 
 
 class Placement(NamedTuple):
@@ -68,7 +70,8 @@ class _Placer:
             self._measure(run, image)
         elif not is_sized:
             return self._without_pictures(run)
-        if core and not (self.inputs.is_open and is_sized and self.unit[0] == (self.options.pack or 1)):
+        is_final = self.inputs.is_open and is_sized and self.unit.across == (self.options.pack or 1)
+        if core and not is_final:
             run = self._covering(core, run, image)
         return self._divide(run, image and run.image(image.position))
 
@@ -159,7 +162,9 @@ class _Placer:
         is_own = (
             not (block or self.inputs.is_open or self.inputs.is_frozen) and run.size == self.inputs.own_size
         )
-        if any(core[a] > most[a] or (is_own and most[a] > MOST_PADDED * core[a]) for a in AXES):
+        is_too_small = any(core[a] > most[a] for a in AXES)
+        is_too_large = is_own and any(most[a] > MOST_PADDED * core[a] for a in AXES)
+        if is_too_small or is_too_large:
             if block:
                 raise InputError(
                     f"{self.name} covers {most} with this extension, and cannot be resized to a block of "
@@ -207,7 +212,7 @@ class _Placer:
         if first is None or not first.is_stated or run.size is None:
             return first is not None and first.is_stated
         across, down = Ratios.of(picture).over(run.size)
-        return max(across / down, down / across) < 1.3
+        return max(across / down, down / across) < MOST_SKEWED
 
     def _batch(self, run: Run, image: Image | None) -> int:
         """Pictures or blocks in one call. Frames that are stacked on the batch for one output are one."""
@@ -219,7 +224,9 @@ class _Placer:
                 f"The outputs of {self.name} do not follow --batch {asked}. Leave the option out."
             )
         image = image or self._output_picture(run)
-        batch, frames = min(batch, image.batch) if image else batch, self.options.frames or 1
+        if image:
+            batch = min(batch, image.batch)
+        frames = self.options.frames or 1
         # A batch that the user did not ask for may be those very frames, which must not divide twice.
         return batch // frames if not asked and batch % frames == 0 else batch
 
@@ -260,14 +267,14 @@ class _Placer:
         )
 
     def _chroma(self, run: Run) -> tuple[Chroma, str]:
-        output = self._output_picture(run)
         if self.options.chroma:
             return self.options.chroma, ""
-        if output and output.chroma:
-            return output.chroma, f"from the output's {output.channels} channel{'s' * (output.channels > 1)}"
-        return (
-            (self.input_chroma, "from the input's channels") if self.input_chroma else ("420", "by default")
-        )
+        if (output := self._output_picture(run)) and output.chroma:
+            unit = "channel" if output.channels == 1 else "channels"
+            return output.chroma, f"from the output's {output.channels} {unit}"
+        if self.input_chroma:
+            return self.input_chroma, "from the input's channels"
+        return "420", "by default"
 
 
 def _placed(run: Run, geometry: Geometry, gap: str | None = None) -> Placement:

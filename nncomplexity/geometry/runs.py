@@ -60,7 +60,7 @@ class Runner:
         size = next((size for size in failures if self.inputs.divides(size)), next(iter(failures)))
         tried = f"padded to a multiple of {pad_to}" if pad_to else "nor padded to a multiple of 2, 4, … 256"
         inputs = f" on {shapes_text(self.inputs.at(size))}," if self.inputs.divides(size) else ""
-        export = ", or export it with an open height and width" * (self.model.framework == "ONNX")
+        export = ", or export it with an open height and width" if self.model.framework == "ONNX" else ""
         raise ShapeError(
             f"{self.model.name} cannot run at {wanted}, {tried}:{inputs} {_sentence(failures[size])} "
             f"Give each input's shape with --shape, or a size that it takes with --block or --pad-to{export}."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -29,11 +29,6 @@ class ElementType(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.bits} ({'F' if self.is_float else 'I'})"
-
-
-def widest(types: Collection[ElementType]) -> ElementType:
-    """The narrowest precision that each of `types` fits in."""
-    return ElementType(max(each.bits for each in types), any(each.is_float for each in types))
 
 
 def parse_precision(text: str, option: str) -> ElementType:

@@ -20,7 +20,7 @@ def of_model(model: ModelReport, metric: str) -> Exact:
         case "memory" | "largest_model_memory":
             return model.memory.bytes
         case "parameter_memory":
-            return -(-model.parameter_bits // 8)
+            return model.parameter_bytes
         case "coded_size":
             return model.coded_size.bytes if model.coded_size else None
         case "macs" | "parameters" | "conv_layers" | "fc_layers":

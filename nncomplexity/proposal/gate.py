@@ -1,7 +1,7 @@
 """Judging a report against limits, and against a baseline."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal
 
@@ -9,12 +9,11 @@ from msgspec import Struct
 
 from nncomplexity.errors import Exit, InputError, listing
 from nncomplexity.graph import ElementType
-from nncomplexity.graph.tensors import widest
 from nncomplexity.proposal.changes import layer_changes, paired_models, unlike
 from nncomplexity.proposal.figures import STORED, figure, of_model
 from nncomplexity.proposal.limits import Limit
 from nncomplexity.proposal.worst import costliest
-from nncomplexity.report import SCHEMA, ModelReport, Report
+from nncomplexity.report import SCHEMA, ModelReport, Report, widest_precision
 
 MOST_NAMED = 3
 LAYER_FIELDS = {
@@ -86,13 +85,9 @@ def _growth_limits(report: Report, baseline: Report, tolerance: Fraction) -> lis
             raise InputError(f"Only one of the baseline and this count declares a precision. {remedy}")
     metrics = ("macs" if baseline.macs_per_pixel is None else "kmac_per_pixel", "parameters", "memory")
     limits = [Limit(metric, Fraction(figure(baseline, metric) or 0) * (1 + tolerance)) for metric in metrics]
-    if types := _types(baseline.models):
-        limits.append(Limit("precision", widest(types)))
+    if precision := widest_precision(baseline.models):
+        limits.append(Limit("precision", precision))
     return limits
-
-
-def _types(models: Sequence[ModelReport]) -> list[ElementType]:
-    return [each for model in models for each in model.weight_types]
 
 
 def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
@@ -108,9 +103,10 @@ def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
     )
     if isinstance(allowed := limit.value, ElementType):
         verdict.value = models[0].precision if limit.model else report.precision
-        if not _types(models) and any(model.parameters for model in models):
+        used = widest_precision(models)
+        if used is None and any(model.parameters for model in models):
             return verdict
-        is_over = any(each.bits > allowed.bits or each.is_float > allowed.is_float for each in _types(models))
+        is_over = used is not None and (used.bits > allowed.bits or (used.is_float and not allowed.is_float))
     else:
         value = of_model(models[0], limit.metric) if limit.model else figure(report, limit.metric)
         verdict.limit = _plain(allowed)
@@ -142,21 +138,26 @@ def _blame(verdict: Verdict, report: Report, models: list[ModelReport], baseline
         verdict.case, runs = worst.case, Counter(worst.models)
         costs = {name: cost * runs[name] for name, cost in costs.items()}
         models = [model for model in models if runs[model.name]]
-    field = LAYER_FIELDS.get(metric)
+    found = _culprits(metric, report, models, baseline)
     # A model on small blocks has few MACs in a call, so layers rank by their part of the figure.
-    weight = {m.name: Fraction(costs[m.name], getattr(m, field) or 1) if field else 1 for m in models}
-    unit = "MACs per call" if field == "macs" else "parameters"
-    found: list[Culprit] = []
-    if metric in ("memory", "largest_model_memory"):
-        found = [
-            Culprit(m.name, tensor.name, tensor.bytes, "bytes") for m in models for tensor in m.memory.live
-        ]
-    elif field and baseline:
-        changes = [change for change in layer_changes(baseline, report) if change.model in weight]
-        found = [Culprit(each.model, each.name, each.growth(field), f"more {unit}") for each in changes]
-    elif field:
-        found = [
-            Culprit(m.name, layer.name, getattr(layer, field), unit) for m in models for layer in m.layers
-        ]
-    found.sort(key=lambda culprit: -culprit.amount * float(weight[culprit.model]))
+    field = LAYER_FIELDS.get(metric)
+    weight = {m.name: float(costs[m.name] / (getattr(m, field) or 1)) if field else 1 for m in models}
+    found.sort(key=lambda culprit: -culprit.amount * weight[culprit.model])
     verdict.culprits = [culprit for culprit in found[:MOST_NAMED] if culprit.amount > 0]
+
+
+def _culprits(
+    metric: str, report: Report, models: list[ModelReport], baseline: Report | None
+) -> list[Culprit]:
+    """Each layer or tensor of `models` that has a part in the figure or, with a baseline, in its growth."""
+    if metric in ("memory", "largest_model_memory"):
+        return [Culprit(m.name, each.name, each.bytes, "bytes") for m in models for each in m.memory.live]
+    if metric not in LAYER_FIELDS:
+        return []
+    field = LAYER_FIELDS[metric]
+    unit = "MACs per call" if field == "macs" else "parameters"
+    if baseline is None:
+        return [Culprit(m.name, each.name, getattr(each, field), unit) for m in models for each in m.layers]
+    names = {model.name for model in models}
+    changes = [change for change in layer_changes(baseline, report) if change.model in names]
+    return [Culprit(each.model, each.name, each.growth(field), f"more {unit}") for each in changes]

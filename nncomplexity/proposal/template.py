@@ -10,11 +10,10 @@ from typing import Any
 
 from nncomplexity.errors import InputError
 from nncomplexity.frontends.sources import is_python
-from nncomplexity.graph.tensors import widest
 from nncomplexity.options import Settings
 from nncomplexity.proposal.figures import figure
 from nncomplexity.proposal.file import SCHEMA, SHARED, Proposal
-from nncomplexity.report import ModelReport, Report
+from nncomplexity.report import ModelReport, Report, widest_precision
 
 HEADROOM = Fraction(105, 100)
 
@@ -67,12 +66,10 @@ def _hints(model: ModelReport, own: dict[str, Any]) -> list[str]:
         "extension": "8  # luma samples read on each side of the block",
         "precision": '"16 (I)"  # if it is deployed in another precision',
     }
-    needs = (
-        []
-        if model.geometry.covered
-        else ["# Per-pixel figures need pack or block for this model.", "# pack = 2"]
-    )
-    return needs + [f"# {name} = {hint}" for name, hint in hints.items() if name not in own]
+    lines = [f"# {name} = {hint}" for name, hint in hints.items() if name not in own]
+    if model.geometry.covered:
+        return lines
+    return ["# Per-pixel figures need pack or block for this model.", "# pack = 2", *lines]
 
 
 def _budget(report: Report) -> list[str]:
@@ -86,9 +83,8 @@ def _budget(report: Report) -> list[str]:
         limit = Context(3, ROUND_CEILING).divide(Decimal(wanted.numerator), wanted.denominator)
         text = f"{limit.to_integral_value(ROUND_CEILING) if metric == 'parameters' else limit:f}"
         lines.append(f'{metric} = "{text}{unit}"' if unit else f"{metric} = {text}")
-    types = [each for model in report.models for each in model.weight_types]
-    if types:
-        lines.append(f'precision = "{widest(types)}"')
+    if precision := widest_precision(report.models):
+        lines.append(f'precision = "{precision}"')
     return lines
 
 

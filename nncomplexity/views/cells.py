@@ -1,14 +1,16 @@
 """Figures as cells, and sentences that several tables share."""
 
+from collections import Counter
 from fractions import Fraction
 from math import floor, log10
 
 from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.document import Cell, Missing, Number
 from nncomplexity.graph import shape_text
-from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report
+from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report, Subtotal
 from nncomplexity.sizes import Size
 
+MOST_SHAPES = 6
 CONVENTIONS = {
     "nnvc": "convolutions, matrix products, elementwise products and interpolation",
     "core": "convolutions and matrix products",
@@ -22,10 +24,19 @@ def decimal(value: float, decimals: int, exact: bool = True, unit: str = "") -> 
     return Number(value, min(max(decimals, needed), 12), unit, lower_bound=not exact)
 
 
-def kmac(value: float | None, decimals: int, exact: bool, required: bool = False) -> Cell:
+def _kmac(value: float | None, decimals: int, exact: bool, required: bool) -> Cell:
     if value is None:
         return Missing("say what a call covers: input, pack or block" if required else "n/a", required)
     return decimal(value, decimals, exact)
+
+
+def kmac_pair(
+    cost: ModelReport | Subtotal | Report, exact: bool, required: bool = False
+) -> tuple[Cell, Cell]:
+    """kMAC per 1000 samples, and kMAC/pixel."""
+    return _kmac(cost.kmac_per_1000_samples, 1, exact, required), _kmac(
+        cost.kmac_per_pixel, 3, exact, required
+    )
 
 
 def megabytes(size: int, exact: bool = True, unit: str = "MB") -> Number:
@@ -50,20 +61,21 @@ def short(value: int) -> str:
 
 def precision(report: Report) -> str:
     declared = [model.precision_declared for model in report.models]
-    return report.precision + (
-        ", declared" if all(declared) else ", partly declared" if any(declared) else ""
-    )
+    if not any(declared):
+        return report.precision
+    return f"{report.precision}, {'declared' if all(declared) else 'partly declared'}"
 
 
 def parameter_bytes(report: Report) -> int:
-    return sum(-(-model.parameter_bits // 8) for model in report.models)
+    return sum(model.parameter_bytes for model in report.models)
 
 
 def convention_text(report: Report) -> str:
-    sparse = [model.name for model in report.models if model.sparse]
-    where = f" in {', '.join(sparse)}" * (len(report.models) > 1)
-    zeros = f" Zero weights are not charged{where}." * bool(sparse)
-    return f"MACs follow the {report.convention} convention: {CONVENTIONS[report.convention]}.{zeros}"
+    text = f"MACs follow the {report.convention} convention: {CONVENTIONS[report.convention]}."
+    if sparse := [model.name for model in report.models if model.sparse]:
+        where = f" in {', '.join(sparse)}" if len(report.models) > 1 else ""
+        text += f" Zero weights are not charged{where}."
+    return text
 
 
 def division_text(model: ModelReport) -> str:
@@ -72,8 +84,10 @@ def division_text(model: ModelReport) -> str:
     if geometry.covered is None or per_pixel is None:
         return ""
     factors = [f"{Size(*geometry.covered)} pixels"]
-    factors += [f"batch {geometry.batch}"] * (geometry.batch > 1)
-    factors += [f"{geometry.frames} frames"] * (geometry.frames > 1)
+    if geometry.batch > 1:
+        factors.append(f"batch {geometry.batch}")
+    if geometry.frames > 1:
+        factors.append(f"{geometry.frames} frames")
     divisor = f"({' × '.join(factors)})" if len(factors) > 1 else factors[0]
     area = f" × {geometry.share} of the proposal's picture" if Fraction(geometry.share) != 1 else ""
     samples = SAMPLES_PER_PIXEL[geometry.chroma]
@@ -87,11 +101,11 @@ def division_text(model: ModelReport) -> str:
 def call_text(model: ModelReport) -> str:
     """What one call reads and covers."""
     geometry = model.geometry
-    names: dict[str, list[str]] = {}
-    for name, shape in geometry.input_shapes.items():
-        names.setdefault(shape_text(shape), []).append(name)
-    shapes = [shape + (f" ({len(group)} times)" if len(group) > 1 else "") for shape, group in names.items()]
-    text = f"One call reads {', '.join(shapes[:6]) or 'no input'}{', …' * (len(shapes) > 6)}"
+    counts = Counter(map(shape_text, geometry.input_shapes.values()))
+    shapes = [f"{shape} ({times} times)" if times > 1 else shape for shape, times in counts.items()]
+    if len(shapes) > MOST_SHAPES:
+        shapes[MOST_SHAPES:] = ["…"]
+    text = f"One call reads {', '.join(shapes) or 'no input'}"
     if geometry.block:
         text += f" for a {Size(*geometry.block)} block"
     if geometry.extension:

@@ -23,14 +23,14 @@ def inference_table(report: Report, visualisation: Cell) -> Table:
 
 def _each(report: Report, cell_of: Callable[[ModelReport], Cell], merge: bool = True) -> Cell:
     """One value if the models agree, else a line for each value with the models that have it."""
-    values = [(model.name, cell_of(model)) for model in report.models]
     names: dict[Cell, list[str]] = {}
-    for name, value in values:
-        names.setdefault(value, []).append(name)
-    if len(values) == 1 or (merge and len(names) == 1):
-        return values[0][1]
+    for model in report.models:
+        names.setdefault(cell_of(model), []).append(model.name)
+    if len(report.models) == 1 or (merge and len(names) == 1):
+        return next(iter(names))
     return "\n".join(
-        f"{', '.join(group)}{' (each)' * (len(group) > 1)}: {value}" for value, group in names.items()
+        f"{', '.join(group)} (each): {value}" if len(group) > 1 else f"{group[0]}: {value}"
+        for value, group in names.items()
     )
 
 
@@ -46,41 +46,33 @@ def _platform(report: Report, key: str, text_of: Callable[[Environment], str | N
 
 def _mandatory(report: Report, visualisation: Cell) -> Rows:
     exact, has_blocks = report.exact, any(model.geometry.block for model in report.models)
-    has_run = [model.measured.gpu is not None for model in report.models if model.measured]
+    used_gpu = any(model.measured.gpu is not None for model in report.models if model.measured)
+
+    def framework_text(machine: Environment) -> str | None:
+        return probe.framework_text(machine) if machine.framework_version else None
+
     rows: Rows = [
-        (
-            "GPU Type",
-            _platform(
-                report, "gpu_type", lambda machine: probe.gpu_text(machine) if any(has_run) else "None used"
-            ),
-        ),
+        ("GPU Type", _platform(report, "gpu_type", probe.gpu_text if used_gpu else lambda _: "None used")),
         ("CPU Type", _platform(report, "cpu_type", probe.cpu_text)),
-        (
-            "Framework",
-            _platform(
-                report, "framework", lambda each: each.framework_version and probe.framework_text(each)
-            ),
-        ),
-        ("Number of GPUs", _platform(report, "gpu_count", lambda _: str(int(any(has_run))))),
+        ("Framework", _platform(report, "framework", framework_text)),
+        ("Number of GPUs", _platform(report, "gpu_count", lambda _: "1" if used_gpu else "0")),
         ("Network Visualization", visualisation),
         ("Param. Number (Each)", _each(report, lambda model: cells.count(model.parameters), merge=False)),
         ("Param. Number (All)", cells.count(report.parameters)),
     ]
     if report.distinct_parameters is not None and report.distinct_parameters != report.parameters:
         rows.append(("Param. Number (Distinct)", cells.count(report.distinct_parameters)))
-    basis = ", block basis" * has_blocks
+    basis = ", block basis" if has_blocks else ""
+    per_sample, per_pixel = cells.kmac_pair(report, exact, required=True)
     rows += [
         ("Param. Precision (bits)", cells.precision(report)),
         ("Memory Parameter (MB)", cells.megabytes(cells.parameter_bytes(report), unit="")),
-        (
-            f"kMAC per 1000 samples{basis}",
-            cells.kmac(report.kmac_per_1000_samples, 1, exact, True),
-        ),
-        (f"Multiply Accumulate (kMAC/pixel){basis}", cells.kmac(report.kmac_per_pixel, 3, exact, True)),
+        (f"kMAC per 1000 samples{basis}", per_sample),
+        (f"Multiply Accumulate (kMAC/pixel){basis}", per_pixel),
     ]
     if frame := report.worst.get("kmac_per_pixel_frame"):
-        per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
-        rows.append(("kMAC per 1000 samples, frame basis", cells.decimal(per_sample, 1, exact)))
+        macs_per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
+        rows.append(("kMAC per 1000 samples, frame basis", cells.decimal(macs_per_sample, 1, exact)))
         rows.append(("Multiply Accumulate (kMAC/pixel), frame basis", cells.decimal(frame.value, 3, exact)))
     return rows
 
@@ -108,9 +100,10 @@ def _patch(model: ModelReport) -> Cell:
     geometry = model.geometry
     if geometry.patch is None:
         return Missing("not known")
-    has_block = geometry.block and geometry.block != geometry.patch
-    block = f" for a {Size(*geometry.block)} block" if geometry.block and has_block else ""
-    return f"{Size(*geometry.patch)}×{geometry.frames}{block}"
+    text = f"{Size(*geometry.patch)}×{geometry.frames}"
+    if geometry.block and geometry.block != geometry.patch:
+        text += f" for a {Size(*geometry.block)} block"
+    return text
 
 
 def _border(model: ModelReport) -> Cell:

@@ -3,25 +3,25 @@
 from math import ceil
 
 from nncomplexity.document import Block, Code, Paragraph
-from nncomplexity.graph.tensors import widest
-from nncomplexity.report import ModelReport, Report
+from nncomplexity.report import ModelReport, Report, widest_precision
 
 TITLE = "H.274 post-filter complexity (VTM configuration)"
+INTEGER, FLOATING, BINARY = range(3)
+"""The values of ParameterTypeIdc."""
 
 
 def complexity_fields(model: ModelReport) -> dict[str, int] | None:
     """None unless every figure behind them is known."""
     per_pixel = model.exact_macs_per_pixel
-    types = model.weight_types
-    if per_pixel is None or not model.exact or not types:
+    precision = widest_precision([model])
+    if per_pixel is None or not model.exact or precision is None:
         return None
-    bits, is_float, _ = widest(types)
-    kind = 1 if is_float else 2 if bits == 1 else 0
-    length = {} if kind == 2 else {"Log2ParameterBitLengthMinus3": max((bits - 1).bit_length() - 3, 0)}
+    kind = FLOATING if precision.is_float else BINARY if precision.bits == 1 else INTEGER
+    length = max((precision.bits - 1).bit_length() - 3, 0)
     return {
         "ComplexityInfoPresentFlag": 1,
         "ParameterTypeIdc": kind,
-        **length,
+        **({} if kind == BINARY else {"Log2ParameterBitLengthMinus3": length}),
         "NumParametersIdc": max(model.parameters.bit_length() - 11, 1),
         # The per-pixel figure bounds the MACs per sample in every chroma format.
         "NumKmacOperationsIdc": max(ceil(per_pixel / 1000), 1),

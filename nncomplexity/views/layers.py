@@ -19,21 +19,24 @@ class _Module:
 
 
 def layers_table(model: ModelReport) -> Table:
-    has_calls = any(layer.calls != 1 for layer in model.layers)
+    header = ["Layer", "Operator", "Output", "Calls", "Parameters", "MACs", "Share"]
     rows: list[list[Cell]] = [
         [
             layer.name,
             layer.operator,
             shape_text(layer.output),
-            *[cells.count(layer.calls)] * has_calls,
+            cells.count(layer.calls),
             cells.count(layer.parameters),
             cells.count(layer.macs),
             cells.share(layer.macs, model.macs),
         ]
         for layer in model.layers
     ]
-    rows.append(["Total", "", "", *[""] * has_calls, *_totals(model)])
-    header = ["Layer", "Operator", "Output", *["Calls"] * has_calls, "Parameters", "MACs", "Share"]
+    rows.append(["Total", "", "", "", *_totals(model)])
+    if all(layer.calls == 1 for layer in model.layers):
+        column = header.index("Calls")
+        for row in (header, *rows):
+            del row[column]
     strong = frozenset({len(rows) - 1})
     return Table(f"Layers of {model.name}", header, rows, _unlisted(model), strong, sortable=True)
 

@@ -31,8 +31,8 @@ class Layout:
 
 
 def report_document(report: Report, format: str, layout: Layout) -> Document:
-    is_summary = format == "text" or layout.view == "summary"
-    is_summary &= layout.view != "contribution" and format not in PICTURES
+    view = layout.view or ("summary" if format == "text" else "contribution")
+    is_summary = view == "summary" and format not in PICTURES
     blocks = summary.warning_blocks(report)
     blocks += summary.summary_blocks(report) if is_summary else _contribution(report, format)
     blocks += probe_blocks(report)
@@ -60,13 +60,14 @@ def _contribution(report: Report, format: str) -> list[Block]:
     if format in WITHOUT_PICTURES:
         visualisation = Missing("write the diagram with -o diagram.png", required=True)
     blocks: list[Block] = [inference_table(report, visualisation)]
-    if len(report.models) > 1:
+    has_several = len(report.models) > 1
+    if has_several:
         blocks.append(summary.models_table(report))
-    is_named = len(report.models) > 1
     assumed = [
-        f"{model.name}: {text}" if is_named else text
+        f"{model.name}: {text}" if has_several else text
         for model in report.models
         for text in summary.assumptions(model, with_chroma=False)
     ]
-    blocks += [Bullets("Assumptions", assumed)] * bool(assumed)
+    if assumed:
+        blocks.append(Bullets("Assumptions", assumed))
     return blocks + [diagram_figure(model.name, model.outline) for model in report.models if model.outline]

@@ -50,9 +50,12 @@ def title_of(report: Report) -> str:
 
 def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:
     geometry = model.geometry
-    is_inferred = with_chroma and geometry.covered and geometry.chroma_reason
-    chroma = f"The chroma format is {':'.join(geometry.chroma)} {geometry.chroma_reason} (see --chroma)."
-    return [*geometry.assumptions, *[chroma] * bool(is_inferred), *model.notes]
+    sentences = list(geometry.assumptions)
+    if with_chroma and geometry.covered and geometry.chroma_reason:
+        sentences.append(
+            f"The chroma format is {':'.join(geometry.chroma)} {geometry.chroma_reason} (see --chroma)."
+        )
+    return sentences + model.notes
 
 
 def _remarks(model: ModelReport) -> list[str]:
@@ -79,17 +82,14 @@ def _figures(report: Report) -> Table:
         return f"{total:,} calls" if total != layers else ""
 
     unused = sum(model.unused_parameters for model in models)
-    about_parameters = [f"{unused:,} never used"] * bool(unused)
+    about_parameters = [f"{unused:,} never used"] if unused else []
     if report.distinct_parameters not in (None, report.parameters):
         about_parameters.append(f"{report.distinct_parameters:,} distinct")
     frame = report.worst.get("kmac_per_pixel_frame")
+    per_sample, per_pixel = cells.kmac_pair(report, exact)
     rows: list[Row] = [
-        ("kMAC per 1000 samples", cells.kmac(report.kmac_per_1000_samples, 1, exact), case("kmac_per_pixel")),
-        (
-            "kMAC/pixel",
-            cells.kmac(report.kmac_per_pixel, 3, exact),
-            f"{cells.decimal(frame.value, 3)} on whole frames" if frame else "",
-        ),
+        ("kMAC per 1000 samples", per_sample, case("kmac_per_pixel")),
+        ("kMAC/pixel", per_pixel, f"{cells.decimal(frame.value, 3)} on whole frames" if frame else ""),
         ("Parameters", cells.count(report.parameters), ", ".join(about_parameters)),
         ("Precision", cells.precision(report), ""),
         (
@@ -135,47 +135,6 @@ def _live(model: ModelReport) -> str:
 
 def models_table(report: Report) -> Table:
     """A row for each model, then the subtotals and the worst case."""
-    has_coded = any(model.coded_size for model in report.models)
-    rows: list[list[Cell]] = [
-        [
-            model.name + " (encoder only)" * model.encoder_only,
-            cells.kmac(model.kmac_per_1000_samples, 1, model.exact),
-            cells.kmac(model.kmac_per_pixel, 3, model.exact),
-            cells.count(model.parameters),
-            model.precision,
-            cells.count(model.conv_layers, model.exact),
-            cells.count(model.fc_layers, model.exact),
-            cells.megabytes(model.memory.bytes, model.exact, ""),
-            *[cells.count(model.coded_size.bytes) if model.coded_size else ""] * has_coded,
-        ]
-        for model in report.models
-    ]
-    for part, subtotal in report.subtotals.items():
-        figures = [
-            cells.kmac(subtotal.kmac_per_1000_samples, 1, report.exact),
-            cells.kmac(subtotal.kmac_per_pixel, 3, report.exact),
-        ]
-        rows.append(
-            [
-                f"{part.capitalize()} subtotal",
-                *figures,
-                cells.count(subtotal.parameters),
-                *[""] * (4 + has_coded),
-            ]
-        )
-    rows.append(
-        [
-            "Worst case" if report.cases else "Total",
-            cells.kmac(report.kmac_per_1000_samples, 1, report.exact),
-            cells.kmac(report.kmac_per_pixel, 3, report.exact),
-            cells.count(report.parameters),
-            report.precision,
-            cells.count(report.conv_layers, report.exact),
-            cells.count(report.fc_layers, report.exact),
-            cells.megabytes(report.memory_bytes.total, report.exact, ""),
-            *[cells.count(report.coded_size.bytes) if report.coded_size else ""] * has_coded,
-        ]
-    )
     header = [
         "Model",
         "kMAC/1000 samples",
@@ -186,11 +145,32 @@ def models_table(report: Report) -> Table:
         "FC",
         "Mem.T (MB)",
     ]
-    notes = ["kMAC and memory are those of the costliest case. Parameters and layers add over all models."]
-    return Table(
-        "Complexity of each model",
-        header + ["Coded (bytes)"] * has_coded,
-        rows,
-        notes if report.cases else (),
-        frozenset({len(rows) - 1}),
-    )
+    if any(model.coded_size for model in report.models):
+        header.append("Coded (bytes)")
+    rows = [
+        _row(f"{model.name} (encoder only)" if model.encoder_only else model.name, model, model.memory.bytes)
+        for model in report.models
+    ]
+    for part, subtotal in report.subtotals.items():
+        kmac = cells.kmac_pair(subtotal, report.exact)
+        rows.append([f"{part.capitalize()} subtotal", *kmac, cells.count(subtotal.parameters)])
+    rows.append(_row("Worst case" if report.cases else "Total", report, report.memory_bytes.total))
+    for row in rows:
+        row += [""] * (len(header) - len(row))
+    note = "kMAC and memory are those of the costliest case. Parameters and layers add over all models."
+    notes = [note] if report.cases else []
+    return Table("Complexity of each model", header, rows, notes, frozenset({len(rows) - 1}))
+
+
+def _row(name: str, figures: ModelReport | Report, memory: int) -> list[Cell]:
+    exact = figures.exact
+    row: list[Cell] = [
+        name,
+        *cells.kmac_pair(figures, exact),
+        cells.count(figures.parameters),
+        figures.precision,
+        cells.count(figures.conv_layers, exact),
+        cells.count(figures.fc_layers, exact),
+        cells.megabytes(memory, exact, ""),
+    ]
+    return [*row, cells.count(figures.coded_size.bytes)] if figures.coded_size else row

@@ -63,15 +63,17 @@ def check_document(check: Check) -> Document:
     ]
     over = failures(check)
     strong = frozenset(index for index, verdict in enumerate(check.verdicts) if verdict.status != "pass")
-    notes = ["The precision is declared, not read from the model."] * any(
-        model.precision_declared for model in check.report.models
-    )
+    is_declared = any(model.precision_declared for model in check.report.models)
+    notes = ["The precision is declared, not read from the model."] if is_declared else []
     blocks: list[Block] = [Table("", ("Figure", "Value", "Limit", "Result"), rows, notes, strong)]
-    blocks += [Bullets("", over)] * bool(over)
-    blocks += [Paragraph(f"INCOMPLETE. {' '.join(check.gaps)}", warning=True)] * bool(check.gaps)
-    return Document(
-        "Over budget" if over else "Within budget" if check.passed else "Not checked in full", blocks
-    )
+    if over:
+        blocks.append(Bullets("", over))
+    title = "Over budget" if over else "Within budget" if check.passed else "Not checked in full"
+    return Document(title, blocks + _gap_blocks(check.gaps))
+
+
+def _gap_blocks(gaps: list[str]) -> list[Block]:
+    return [Paragraph(f"INCOMPLETE. {' '.join(gaps)}", warning=True)] if gaps else []
 
 
 def _change(metric: str, total: Total, exact: bool) -> list[Cell]:
@@ -98,9 +100,7 @@ def difference_document(difference: Difference, every_layer: bool) -> Document:
         ]
         for metric, total in difference.totals.items()
     ]
-    blocks: list[Block] = [Paragraph(f"INCOMPLETE. {' '.join(difference.gaps)}", warning=True)] * bool(
-        difference.gaps
-    )
+    blocks = _gap_blocks(difference.gaps)
     if difference.unlike:
         blocks.append(Paragraph(f"Counted with another {', '.join(difference.unlike)}.", warning=True))
     blocks.append(Table("", ("Figure", "A", "B", "Change", "Relative"), rows))
@@ -125,5 +125,5 @@ def _changes_table(difference: Difference, every_layer: bool) -> Table:
     ]
     more = len(difference.layers) - len(changes)
     header = ("Layer", "State", "MACs in A", "MACs in B", "MACs", "Parameters")
-    notes = [f"{more:,} smaller changes are listed by --layers."] * bool(more)
+    notes = [f"{more:,} smaller changes are listed by --layers."] if more else []
     return Table("Layers that changed", header, rows, notes, sortable=True)
