@@ -31,6 +31,12 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             )
 
 
+def refuse_newer(version: int, newest: int, subject: str) -> None:
+    """Raise if a later release wrote the file. `subject` leads up to the number: "x.json has schema"."""
+    if version > newest:
+        raise InputError(f"{subject} {version}, and this release reads up to {newest}. Upgrade nncomplexity.")
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the known word nearest to `word`, or else the known words."""
     names = list(known)

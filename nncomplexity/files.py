@@ -11,11 +11,22 @@ from pathlib import Path
 from nncomplexity.errors import InputError
 
 
+def named_path(name: str, folder: Path) -> Path:
+    """A path relative to `folder`. Either slash will do, so that a proposal from Windows opens elsewhere."""
+    # Path.expanduser would raise for a name like ~draft.csv.
+    return folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+
+
+def unreadable(path: Path | str, error: OSError) -> InputError:
+    remedy = "Move it, or allow reading." if isinstance(error, PermissionError) else "Check the path."
+    return InputError(f"Cannot read {path}: {error.strerror}. {remedy}")
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise unreadable(path, error) from error
 
 
 def read_text(path: Path) -> str:

@@ -10,6 +10,7 @@ from nncomplexity.ctc.logs import Log, is_log, read_logs
 from nncomplexity.ctc.points import KBPS, Side
 from nncomplexity.ctc.segments import Numbered, joined_point
 from nncomplexity.errors import InputError, listing
+from nncomplexity.files import unreadable
 from nncomplexity.progress import track
 
 Runs = dict[tuple[str, str, float], list[Numbered]]
@@ -90,7 +91,7 @@ def _files(root: Path) -> Iterator[Path]:
     """Follows links, once each. Hidden files and editors' backups are no runs."""
 
     def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot read {error.filename}: {error.strerror}. Move it, or allow reading.")
+        raise unreadable(error.filename, error)
 
     seen = set()
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):

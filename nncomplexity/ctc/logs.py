@@ -10,8 +10,7 @@ from operator import sub
 from pathlib import Path
 
 from nncomplexity.ctc.schema import MS_SSIM, PLANES, PSNR
-from nncomplexity.errors import InputError
-from nncomplexity.files import read_bytes
+from nncomplexity.files import read_bytes, unreadable
 from nncomplexity.sizes import Size
 
 HEAD_BYTES = 1 << 16
@@ -92,7 +91,7 @@ def is_log(path: Path) -> bool:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Move it, or allow reading.") from error
+        raise unreadable(path, error) from error
     return any(pattern.search(head) for pattern in (BANNER, PICTURE, SUMMARY))
 
 
@@ -125,7 +124,8 @@ def _parse(text: bytes, name: str) -> Log:
     order = [int(picture[0]) for picture in pictures]
     if pictures:
         log.first_qp = int(pictures[0][2])
-        log.start = log.start or max(order[0], 0) or log.start
+        if not log.start and order[0] > 0:
+            log.start = order[0]
         if len(pictures) > 1:
             log.structure = _structure(order, b"".join([picture[1] for picture in pictures]).upper())
     if times := TOTAL_TIME.findall(tail):

@@ -7,12 +7,14 @@ from typing import Any, Literal
 import msgspec
 
 from nncomplexity.ctc.sequences import CONFIGURATIONS
-from nncomplexity.errors import InputError
-from nncomplexity.files import read_text
+from nncomplexity.errors import InputError, refuse_newer
+from nncomplexity.files import named_path, read_text
 
 SCHEMA = 1
 PLANES = ("y", "u", "v")
 PSNR = PLANES
+LOSSLESS_PSNR = 999.99
+"""In dB, as VTM writes it."""
 MS_SSIM = ("ms_ssim_y", "ms_ssim_u", "ms_ssim_v")
 TIMES = ("enc_time", "dec_time", "gpu_enc_time", "gpu_dec_time")
 MEASURES = dict(
@@ -48,9 +50,8 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     parallel_coding: bool | None = None
 
     def files(self, folder: Path) -> list[Path]:
-        """The anchor and the test. Either slash will do, so that a proposal from Windows opens elsewhere."""
-        names = (os.path.expanduser(name.replace("\\", "/")) for name in (self.anchor, self.test))  # noqa: PTH111
-        return [folder / name for name in names]  # Path.expanduser would raise for a name like ~draft.csv.
+        """The anchor and the test."""
+        return [named_path(name, folder) for name in (self.anchor, self.test)]
 
 
 class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -137,7 +138,7 @@ class Results(msgspec.Struct, kw_only=True):
     notes: list[str]
 
     def __post_init__(self) -> None:
-        _refuse_newer(self.schema, "The results")
+        refuse_newer(self.schema, SCHEMA, "The results have schema")
         if self.configurations.keys() - CONFIGURATIONS.keys() or self.complete == bool(self.gaps):
             raise ValueError("A configuration is unknown, or `complete` and `gaps` disagree")
 
@@ -154,19 +155,13 @@ def load_results(path: str | os.PathLike[str]) -> Results:
     """Read what `results -o FILE.json` wrote."""
     text = read_text(Path(path))
     try:
-        _refuse_newer(msgspec.json.decode(text, type=_Versioned).schema, f"The results in {path}")
+        version = msgspec.json.decode(text, type=_Versioned).schema
+        refuse_newer(version, SCHEMA, f"The results in {path} have schema")
         return msgspec.json.decode(text, type=Results)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(
             f"{path} holds no saved results: {error}. Give --anchor and --test instead."
         ) from error
-
-
-def _refuse_newer(schema: int, what: str) -> None:
-    if schema > SCHEMA:
-        raise InputError(
-            f"{what} have schema {schema}, and this release reads {SCHEMA}. Upgrade nncomplexity."
-        )
 
 
 def split_figures(figures: dict[str, float]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nncomplexity.ctc import names
 from nncomplexity.ctc.sequences import CLIPS, CODING_BIT_DEPTH, Clip
 from nncomplexity.errors import InputError
+from nncomplexity.files import unreadable
 from nncomplexity.sizes import NAMED_SIZES, Size
 
 CHROMA_DIVISORS = {"400": None, "420": (2, 2), "422": (2, 1), "444": (1, 1)}
@@ -137,7 +138,7 @@ def _sampled_words(path: Path) -> NDArray[np.uint16]:
                 piece = file.read(SAMPLED_BYTES)
                 pieces.append(piece[: len(piece) // 2 * 2])
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raise unreadable(path, error) from error
     if not length:
         raise InputError(f"{path} is empty: it holds no frame. Check the run that wrote it.")
     if pieces[0].startswith(b"YUV4MPEG2"):

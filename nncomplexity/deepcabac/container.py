@@ -9,10 +9,10 @@ from math import prod
 from typing import Annotated
 
 import msgspec
-import psutil
 
 from nncomplexity.deepcabac.elements import TYPES, dtype_of
-from nncomplexity.errors import InputError
+from nncomplexity.errors import InputError, refuse_newer
+from nncomplexity.machine import available_memory
 
 MAGIC = b"\x89DCB"
 VERSION = 1
@@ -138,11 +138,9 @@ def _checked_body(content: bytes, name: str) -> memoryview:
     end = length - _CHECKSUM.size
     if (zlib.crc32(memoryview(content)[:end]),) != _CHECKSUM.unpack_from(content, end):
         raise DamagedError(name, "its checksum does not match")
-    if version != VERSION:
-        raise InputError(
-            f"{name} has format version {version}, and this release reads version {VERSION}. "
-            "Update nncomplexity."
-        )
+    refuse_newer(version, VERSION, f"{name} has format version")
+    if not version:
+        raise DamagedError(name, "it has no format version")
     return memoryview(content)[_START.size : end]
 
 
@@ -156,7 +154,7 @@ def _check_index(index: Index, name: str) -> None:
         if entry.type not in TYPES or prod(size or 1 for size in entry.shape) >> 56:
             raise DamagedError(name, f"tensor '{entry.name}' has no valid type and shape")
         needed += prod(entry.shape) * dtype_of(entry.type).itemsize
-    if needed > 1 << 28 and needed > psutil.virtual_memory().available:
+    if needed > 1 << 28 and needed > available_memory().bytes:
         raise InputError(
             f"{name} decodes to {needed / 1e6:,.0f} MB, more than the free memory. Use a machine with more."
         )

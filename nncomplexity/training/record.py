@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncomplexity.errors import InputError
+from nncomplexity.errors import InputError, refuse_newer
 
 FORMAT = "nncomplexity training record"
 VERSION = 1
@@ -123,11 +123,7 @@ def _check_header(path: Path, line: bytes) -> None:
             f"{path} is not a training record. Name a file that nncomplexity's Recorder wrote; "
             "a table of losses belongs under the key 'curve'."
         )
-    if header.version > VERSION:
-        raise InputError(
-            f"{path} is a training record of version {header.version}, and this release reads up to "
-            f"version {VERSION}. Upgrade nncomplexity."
-        )
+    refuse_newer(header.version, VERSION, f"{path} is a training record of version")
 
 
 def iterations(event: Event) -> int:

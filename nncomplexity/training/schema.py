@@ -4,6 +4,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nncomplexity.files import named_path
+
 Text = str | list[str] | None
 Quantity = str | int | float | None
 
@@ -65,9 +67,8 @@ class TrainingSpec(Description, frozen=True, kw_only=True):
 
 
 def named_files(names: Text, folder: Path) -> list[Path]:
-    """Either slash separates folders, so that a proposal written on Windows opens elsewhere."""
     listed = [names] if isinstance(names, str) else names or []
-    return [folder / name.replace("\\", "/") for name in dict.fromkeys(listed) if name.strip()]
+    return [named_path(name, folder) for name in dict.fromkeys(listed) if name.strip()]
 
 
 class Line(Struct, frozen=True):

@@ -17,10 +17,9 @@ from nncomplexity.training.stages import RecordedStage, split_into_stages
 def describe_training(spec: TrainingSpec, folder: Path) -> Training:
     """Read the files that `spec` names, relative to `folder`."""
     records, tables = named_files(spec.record, folder), named_files(spec.curve, folder)
-    runs = [_read_run(path, name) for path, name in zip(records, _names(records), strict=True)]
-    fields, partial = _side_by_side(
-        [(name, run.fields) for name, run in zip(_names(records), runs, strict=True)]
-    )
+    names = _names(records)
+    runs = [_read_run(path, name) for path, name in zip(records, names, strict=True)]
+    fields, partial = _side_by_side([(name, run.fields) for name, run in zip(names, runs, strict=True)])
     partial += [name for run in runs for name in run.partial]
     stated = spec.stated()
     notes = [note for run in runs for note in run.notes]

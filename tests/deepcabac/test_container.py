@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nncomplexity import machine
 from nncomplexity.coding import compress, decompress
 from nncomplexity.deepcabac import container
 from nncomplexity.errors import InputError
@@ -102,7 +103,7 @@ def test_appended_bytes_are_refused(content):
 
 
 def test_a_newer_version_is_refused_by_name(content):
-    with pytest.raises(InputError, match=r"format version 2.*Update"):
+    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
         decompress(with_checksum(content[:4] + b"\2" + content[5:]))
 
 
@@ -137,6 +138,17 @@ def test_an_index_that_lies_is_refused(change, message):
         setattr(stream.index.entries[0], field, value)
     with pytest.raises(InputError, match=message):
         decompress(container.pack(stream.index, b"", [bytes(stream.payloads[0][0])]))
+
+
+def test_a_stream_beyond_a_containers_memory_limit_is_refused(tmp_path, monkeypatch):
+    for name, content in {"list": "0::/", "memory.max": 200_000_000, "memory.current": 0}.items():
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(machine, "CGROUP_LIST", tmp_path / "list")
+    monkeypatch.setattr(machine, "CGROUP_ROOT", tmp_path)
+    stream = container.unpack(compress({"w": np.zeros((8, 8), np.int16)}).content, "")
+    stream.index.entries[0].shape = (150_000_000,)
+    with pytest.raises(InputError, match="300 MB, more than the free memory"):
+        decompress(container.pack(stream.index, b"", []))
 
 
 def test_bytes_that_inflate_beyond_their_tensor_are_not_inflated():
