@@ -5,6 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 
+def printable(text: str) -> str:
+    """One line for a picture's label, with a space for each character that cannot be drawn."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 @dataclass(frozen=True)
 class Number:
     """A figure, unrounded. Writers show `decimals` places; spreadsheets keep the value."""

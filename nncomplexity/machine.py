@@ -4,8 +4,7 @@ import os
 import platform
 import subprocess
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -147,12 +146,3 @@ def gpus() -> list[Gpu]:
         finally:
             pynvml.nvmlShutdown()
     return found
-
-
-def gpu_names() -> list[str]:
-    return [gpu.name for gpu in gpus()]
-
-
-def tally(names: Iterable[str]) -> str:
-    """Devices in words, such as '2 × NVIDIA A100, NVIDIA T4'."""
-    return ", ".join(name if count == 1 else f"{count} × {name}" for name, count in Counter(names).items())

@@ -4,7 +4,7 @@ from math import ceil, gcd
 
 from nncomplexity.border.operands import SCRAMBLED, SIDES, Operand
 from nncomplexity.border.spans import LostError, Move
-from nncomplexity.border.steps import Call
+from nncomplexity.border.steps import PER_POSITION, Call
 from nncomplexity.graph import Shape
 from nncomplexity.graph import operations as op
 
@@ -33,7 +33,7 @@ def convolution(call: Call, conv: op.Convolution) -> None:
             operand.carry(call.shape)  # A residual that onnxruntime has merged into the layer.
             continue
         if operand.position:
-            raise LostError("has weights or settings that differ from position to position")
+            raise LostError(PER_POSITION)
         rank = len(operand.shape)
         if operand.sides_on([rank - 1 if conv.window.channels_last else rank - len(conv.in_size) - 1]):
             raise LostError("mixes all positions along a side", whole=conv.groups == 1)

@@ -7,6 +7,7 @@ from nncomplexity.border.operands import Layout, Operand, align
 from nncomplexity.border.spans import LostError, Move
 from nncomplexity.graph import Node, Role, Shape
 
+PER_POSITION = "has weights or settings that differ from position to position"
 VALUES = (Role.DATA, Role.FACTOR, Role.MASK)
 
 
@@ -49,7 +50,7 @@ class Call:
     def only(self) -> Operand:
         """The first operand, of a node whose other operands are settings."""
         if [operand.position for operand in self.operands] != [0]:
-            raise LostError("has weights or settings that differ from position to position")
+            raise LostError(PER_POSITION)
         return self.operands[0]
 
     def mixes(self, channels: int) -> None:

@@ -200,9 +200,8 @@ class Trace:
 def _extent(field: Field) -> tuple[int, int]:
     """The width and height that a tensor stands for, in ticks."""
     layout, (across, *_), (down, *_), _ = field
-    return layout[0].length * across.period // len(across.lows), layout[1].length * down.period // len(
-        down.lows
-    )
+    width = layout[0].length * across.period // len(across.lows)
+    return width, layout[1].length * down.period // len(down.lows)
 
 
 def _declared_padding(operation: op.Operation) -> str:

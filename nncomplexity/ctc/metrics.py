@@ -8,11 +8,12 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from nncomplexity.ctc.schema import LOSSLESS_PSNR
+
 Plane = NDArray[np.uint16]
 Samples = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-LOSSLESS_PSNR = 999.99
 WINDOW = 11
 SCALE_WEIGHTS = (
     (1.0,),

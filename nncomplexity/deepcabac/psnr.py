@@ -7,10 +7,8 @@ import numpy as np
 
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.samples import Sample
+from nncomplexity.deepcabac.schema import IDENTICAL_PSNR
 from nncomplexity.errors import InputError
-
-IDENTICAL = 999.99
-"""In dB, as VTM writes it."""
 
 Runner = Callable[[Mapping[str, Array], Sequence[Sample]], list[list[Array]]]
 """Runs the model with these tensors. For each sample it gives the outputs."""
@@ -49,7 +47,7 @@ class Psnr:
         ]
 
     def __call__(self, tensors: Mapping[str, Array]) -> float:
-        outputs, worst = self._outputs(tensors), IDENTICAL
+        outputs, worst = self._outputs(tensors), IDENTICAL_PSNR
         if [output.shape for output in outputs] != [reference.shape for reference in self._references]:
             return math.nan
         for output, reference, peak in zip(outputs, self._references, self.peaks, strict=True):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 SCHEMA = 1
+IDENTICAL_PSNR = 999.99
+"""In dB, for an output that coding has not changed."""
 DEFAULT_STEP = 2.0**-8
 """For `report --coded-size`."""
 

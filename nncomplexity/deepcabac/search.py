@@ -113,9 +113,8 @@ def _grids(contents: Contents, base: Settings) -> tuple[Ladder, int, tuple[int, 
 
 
 def _rate_weights(grid: Settings) -> Ladder:
-    lowest = (
-        -12 if grid.fineness is None else -40
-    )  # DC-v1 counts error in deviations, which can be many steps.
+    # DC-v1 counts error in deviations, which can be many steps.
+    lowest = -12 if grid.fineness is None else -40
     return Ladder(lambda rung: replace(grid, rate_weight=2 ** (rung / 2)), lowest, 24, 2)
 
 

@@ -11,10 +11,7 @@ from nncomplexity.deepcabac.container import Entry, Stream
 from nncomplexity.deepcabac.elements import stored_bytes
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.schema import TensorSize
-from nncomplexity.deepcabac.weights import (
-    Use,
-    Weight,
-)
+from nncomplexity.deepcabac.weights import Use, Weight
 from nncomplexity.errors import require_extra
 
 CHUNK = 1 << 16

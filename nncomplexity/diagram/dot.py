@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from nncomplexity.diagram.page import FONT_POINTS, PAGE_INCHES, WIDTH, Plan, is_sign
+from nncomplexity.diagram.page import FONT_POINTS, PAGE_INCHES, SIGNS, WIDTH, Plan, is_sign
 from nncomplexity.diagram.schema import Box, Kind, Outline, Panel, Row
+from nncomplexity.document import printable
 
 FILLS: dict[Kind, str] = {
     "input": "#ffffff",
@@ -19,7 +20,6 @@ FILLS: dict[Kind, str] = {
     "unknown": "#fbd5d5",
 }
 INK, MUTED, ACCENT = "#333333", "#555555", "#9a4a00"
-SIGNS = {"Add": "+", "Sub": "−", "Mul": "×"}
 TERMINAL = 'shape=box style=rounded margin="0.06,0.03" width=0 height=0'
 TABLE = 'border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2"'
 SMALL = FONT_POINTS - 1.5
@@ -32,7 +32,7 @@ def dot_source(name: str, outline: Outline) -> str:
     packing = f"array_it{columns}"
     lines = [
         "digraph network {",
-        f"  // {_printable(name)}.",
+        f"  // {printable(name)}.",
         f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white margin=0 pad=0.06 "
         f'nodesep=0.16 ranksep=0.18 size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="{packing}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
@@ -84,13 +84,9 @@ def _title(panel: Panel, tenths: list[int]) -> str:
     return f'<font color="{ACCENT}"><b>{_text(panel.title)}</b></font><br/>{_small(details)}'
 
 
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
 def _text(text: str) -> str:
     """Graphviz reads markup, and also replaces sequences such as \\N."""
-    plain = escape(_printable(text)).replace("\\", "\\\\").replace("]", "&#93;").replace("[", "&#91;")
+    plain = escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;").replace("[", "&#91;")
     return plain if plain.strip() else "&nbsp;"
 
 

@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 
-from nncomplexity.diagram.labels import NO_SUFFIX, Label, run_label
+from nncomplexity.diagram.labels import ATTENTION, NO_SUFFIX, Label, run_label
 from nncomplexity.diagram.reading import Layer
 
 LONGEST_RUN = 24
 LONGEST_SUFFIX = 32
-ATTENTION = Label("matrix", "Attention", family="Attention")
 
 
 def fused(layers: list[Layer]) -> list[Layer]:

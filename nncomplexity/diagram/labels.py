@@ -33,11 +33,14 @@ class Label(NamedTuple):
     """What a summary of many layers counts this one as."""
 
 
+ATTENTION = Label("matrix", "Attention", family="Attention")
+
+
 def label_of(node: Node, roles: Sequence[Role]) -> Label:
     first = node.inputs[0].shape if node.inputs and node.inputs[0] else None
     result = node.outputs[0].shape if node.outputs else None
     if any(type(each) is op.Attention for each in node.operations):
-        return Label("matrix", "Attention", family="Attention")
+        return ATTENTION
     match node.operations[0]:
         case op.Convolution() as conv:
             return _convolution(conv)

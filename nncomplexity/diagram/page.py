@@ -8,13 +8,14 @@ SMALLEST_FONT_POINTS = 7
 WIDTH, HEIGHT = (72 * side * FONT_POINTS / SMALLEST_FONT_POINTS for side in PAGE_INCHES)
 """The largest drawing that is still readable once it is scaled to the page."""
 LETTER, LINE, SMALL_LINE, GAP, FRAME, CAPTION = 4.6, 15, 8, 13, 34, 36
+SIGNS = {"Add": "+", "Sub": "−", "Mul": "×"}
 CROWDED = 72 * PAGE_INCHES[0]
 """Single layers that would take more room side by side have their figures below their names."""
 
 
 def is_sign(row: Row) -> bool:
     """Whether the row is drawn as a sign in a circle, unless it has a share to show."""
-    return row.kind == "join" and row.text in ("Add", "Sub", "Mul") and row.count == 1
+    return row.kind == "join" and row.text in SIGNS and row.count == 1
 
 
 class Plan:

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from nncomplexity.errors import InputError
+from nncomplexity.machine import logical_cores
 from nncomplexity.probe import timing
 from nncomplexity.probe.guard import require_room
 from nncomplexity.probe.job import (
@@ -69,9 +70,8 @@ def main(folder_name: str, parent_id: str) -> None:
     if sys.platform != "win32":
         import resource
 
-        resource.setrlimit(
-            resource.RLIMIT_CORE, (0, 0)
-        )  # A crash would leave gigabytes in the user's folder.
+        # A crash would leave gigabytes in the user's folder.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with (folder / STEPS_FILE).open("ab", buffering=0) as stream:
         outcome = perform(pickle.loads((folder / JOB_FILE).read_bytes()), folder, Steps(stream.write))
     (folder / OUTCOME_FILE).write_bytes(pickle.dumps(outcome))
@@ -172,7 +172,7 @@ def _timed(runner: Runner, job: Job, steps: Steps) -> Figures:
         calls=found.calls,
         steady=found.steady,
     )
-    share = others / spent / (psutil.cpu_count() or 1)
+    share = others / spent / (logical_cores() or 1)
     if job.device == "cpu" and share > BUSY_SHARE and spent > timing.FEWEST_SECONDS / 2:
         figures.notes.append(
             f"Other processes kept {min(share, 1):.0%} of the CPU busy, so the time may be too long."

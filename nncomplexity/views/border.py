@@ -2,6 +2,7 @@
 
 from nncomplexity.border.schema import Border
 from nncomplexity.report import Geometry
+from nncomplexity.sizes import Size
 
 PADDING_NAMES = {
     "zeros": "zeros",
@@ -36,14 +37,13 @@ def _field(border: Border, geometry: Geometry) -> str:
         unit += " of the input"
     widest = ", for the output that reads most" if len(geometry.output_shapes) > 1 else ""
     bound = "" if border.exact else "at most "
-    return f"Receptive field: {bound}{_pair(border.receptive_field)} {unit}{widest}."
+    return f"Receptive field: {bound}{Size(*border.receptive_field)} {unit}{widest}."
 
 
 def _blocks(border: Border, geometry: Geometry) -> str:
     if border.blocks is None or geometry.block is None:
         return _without_blocks(border) if border.reach == "local" else ""
-    extension = f"an extension of {geometry.extension}" if geometry.extension else "no extension"
-    blocks = f"{_pair(geometry.block)} blocks with {extension}"
+    blocks = f"{Size(*geometry.block)} blocks with {_extension(geometry.extension)}"
     if border.blocks == "equal":
         edge = ", away from the picture's edge" if border.margin and border.padding else ""
         return f"{blocks} give the whole-picture output{edge}."
@@ -68,12 +68,12 @@ def _without_blocks(border: Border) -> str:
 
 def _needs(border: Border, block: tuple[int, int] | None) -> str:
     width, height = border.alignment or (1, 1)
-    extension = f"an extension of {border.extension}" if border.extension else "no extension"
+    extension = _extension(border.extension)
     if (width, height) == (1, 1) or (block and block[0] % width == block[1] % height == 0):
         return extension
-    multiple = width if width == height else _pair((width, height))
+    multiple = width if width == height else Size(width, height)
     return f"{extension} and a block size that is a multiple of {multiple}"
 
 
-def _pair(size: tuple[int, int]) -> str:
-    return f"{size[0]}×{size[1]}"
+def _extension(samples: int | None) -> str:
+    return f"an extension of {samples}" if samples else "no extension"

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from nncomplexity.deepcabac.schema import Compression, Quality, TensorSize, Trial, step_text
+from nncomplexity.deepcabac.schema import IDENTICAL_PSNR, Compression, Quality, TensorSize, Trial, step_text
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
 from nncomplexity.graph import shape_text
 from nncomplexity.views.plots import Series, line_plot
 
 NOTHING = Missing("–")
-LOSSLESS_PSNR = 999
 
 
 def compression_document(result: Compression) -> Document:
@@ -19,6 +18,7 @@ def compression_document(result: Compression) -> Document:
 
 
 def _tensors(result: Compression) -> Table:
+    parameters = [tensor for tensor in result.tensors if tensor.parameter]
     rows = [
         [
             tensor.name,
@@ -27,10 +27,8 @@ def _tensors(result: Compression) -> Table:
             *_sizes([tensor]),
             _small(tensor.mse),
         ]
-        for tensor in result.tensors
-        if tensor.parameter
+        for tensor in parameters
     ]
-    parameters = [tensor for tensor in result.tensors if tensor.parameter]
     rows.append(["All parameters", "", "", *_sizes(parameters), _small(result.mse)])
     header = [
         "Tensor",
@@ -131,7 +129,7 @@ def _search(result: Compression, quality: Quality) -> Iterator[Block]:
     drawn = [
         t
         for t in trials
-        if t.quality is not None and (quality.original is not None or t.quality < LOSSLESS_PSNR)
+        if t.quality is not None and (quality.original is not None or t.quality < IDENTICAL_PSNR)
     ]
     series = [
         _series("λ = 0", [trial for trial in drawn if not trial.rate_weight]),

@@ -1,11 +1,12 @@
 """Line plots: rate-distortion curves, learning curves and the like."""
 
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nncomplexity.document import Figure, ImageFormat
+from nncomplexity.document import Figure, ImageFormat, printable
 from nncomplexity.errors import InputError, require_extra
 
 MARKERS = "os^Dv<>Px"
@@ -34,13 +35,12 @@ def line_plot(
     series: Sequence[Series],
     *,
     markers: bool = False,
-    log_x: bool = False,
     log_y: bool = False,
     steps: bool = False,
 ) -> Figure:
     """A figure that imports matplotlib only when it is drawn. Writers show the title as its caption.
 
-    With `steps`, each value holds until the next x. An axis stays linear if a value on it is not positive.
+    With `steps`, each value holds until the next x. `log_y` holds only if every value is positive.
     """
 
     def draw(format: ImageFormat) -> bytes:
@@ -70,15 +70,12 @@ def line_plot(
                 )[0]
                 for index, line in enumerate(series)
             ]
-            for wanted, axis, set_scale, values in (
-                (log_x, axes.xaxis, axes.set_xscale, [x for line in series for x in line.x]),
-                (log_y, axes.yaxis, axes.set_yscale, [y for line in series for y in line.y]),
-            ):
-                if wanted and values and not any(value <= 0 for value in values):
-                    set_scale("log")
-                    # The default tick labels of a log axis are mathtext.
-                    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-                    axis.set_minor_formatter(FuncFormatter(_minor_labels(max(values) / min(values))))
+            values = [y for line in series for y in line.y if not math.isnan(y)]
+            if log_y and values and min(values) > 0:
+                axes.set_yscale("log")
+                # The default tick labels of a log axis are mathtext.
+                axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+                axes.yaxis.set_minor_formatter(FuncFormatter(_minor_labels(max(values) / min(values))))
             axes.grid(alpha=0.3)
             if any(line.name for line in series):
                 legend = axes.legend(lines, [" "] * len(lines))
@@ -93,7 +90,7 @@ def line_plot(
 
 def _label(text: str, most: int = 70) -> str:
     """One printable line that leaves room for the axes."""
-    line = "".join(character if character.isprintable() else " " for character in text)
+    line = printable(text)
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 

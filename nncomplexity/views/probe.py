@@ -6,6 +6,8 @@ from typing import NamedTuple
 from nncomplexity.document import Block, Cell, Missing, Number, Table
 from nncomplexity.probe.schema import Device, Environment, Figures, Measured
 from nncomplexity.report import Report
+from nncomplexity.sizes import Size
+from nncomplexity.views.cells import megabytes
 
 DEVICES: tuple[Device, ...] = ("cpu", "gpu")
 LAYERS_LISTED = 25
@@ -45,10 +47,8 @@ def milliseconds(value: float | None) -> Cell:
     return Number(value, sum(value < limit for limit in (100, 10, 1)))
 
 
-def _megabytes(size: int | None, lower_bound: bool = False) -> Cell:
-    return (
-        NOT_MEASURED if size is None else Number(size / 1e6, 3 if size < 1e6 else 2, lower_bound=lower_bound)
-    )
+def _megabytes(size: int | None, exact: bool = True) -> Cell:
+    return NOT_MEASURED if size is None else megabytes(size, exact, unit="")
 
 
 def _lead(run: _Run, several: bool) -> list[Cell]:
@@ -104,7 +104,7 @@ def _merged(notes: Sequence[tuple[str, str]], runs: Sequence[_Run]) -> list[str]
 def _memory(done: Sequence[tuple[_Run, Figures]], several: bool) -> Table:
     rows, notes = [], []
     for run, figures in done:
-        sizes = [_megabytes(run.measured.computed_bytes, not run.exact)]
+        sizes = [_megabytes(run.measured.computed_bytes, run.exact)]
         sizes += map(_megabytes, (figures.peak_bytes, figures.process_bytes))
         rows.append([*_lead(run, several), *sizes])
         for label, method in (("Allocator", figures.peak_method), ("Process", figures.process_method)):
@@ -158,7 +158,7 @@ def framework_text(environment: Environment) -> str:
 def _environment(environments: Sequence[tuple[str, Environment]]) -> Table:
     facts: dict[str, dict[str, list[str]]] = {}
     for model, each in environments:
-        patch = "×".join(map(str, each.patch)) if each.patch else "no picture"
+        patch = Size(*each.patch) if each.patch else "no picture"
         for label, value in (
             ("CPU", cpu_text(each)),
             ("Threads", str(each.threads)),

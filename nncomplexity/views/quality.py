@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from nncomplexity.ctc.quality import FrameQuality, Quality
+from nncomplexity.ctc.schema import LOSSLESS_PSNR
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
 from nncomplexity.views.plots import Series, line_plot
-
-LOSSLESS_PSNR = 999
 
 
 def quality_document(quality: Quality, per_frame: bool = True) -> Document:
@@ -19,7 +18,7 @@ def quality_document(quality: Quality, per_frame: bool = True) -> Document:
         f"{depth} bits with VTM's peaks: {255 << (depth - 8)} for PSNR, {2**depth - 1} for MS-SSIM.",
         *quality.gaps,
     ]
-    lossless = sum(max(frame.psnr.values()) > LOSSLESS_PSNR for frame in quality.per_frame)
+    lossless = sum(max(frame.psnr.values()) >= LOSSLESS_PSNR for frame in quality.per_frame)
     if lossless:
         notes.append(f"A lossless plane counts as 999.99 dB, as in VTM. Frames with one: {lossless:,}.")
     blocks: list[Block] = []

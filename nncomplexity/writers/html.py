@@ -20,7 +20,7 @@ from nncomplexity.document import (
     Table,
 )
 from nncomplexity.writers.drawings import Drawings
-from nncomplexity.writers.layout import Grid, clean
+from nncomplexity.writers.layout import Grid, clean, is_highlighted
 
 PICTURES: tuple[ImageFormat, ...] = ("svg", "png")
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png"}
@@ -117,7 +117,7 @@ def _table(table: Table) -> str:
     for index, (row, texts, span) in enumerate(zip(table.rows, grid.rows, grid.spans, strict=True)):
         parts = [_cell(*each, table.sortable) for each in zip(row, texts, grid.numeric, strict=True)]
         if grid.merged:
-            look = _classes(group=True, missing=isinstance(row[0], Missing) and row[0].required)
+            look = _classes(group=True, missing=is_highlighted(row[0]))
             parts[0] = f'<th scope="row" rowspan="{span}"{look}>{escape(texts[0])}</th>' if span else ""
         lines.append(f"<tr{_classes(strong=index in table.strong_rows)}>{''.join(parts)}</tr>")
     lines.append("</tbody></table></div>")

@@ -69,9 +69,10 @@ def test_what_cannot_be_read_safely(read, text, words):
         sheet.numbers(sheet.column("a"))
 
 
-def test_a_plot_is_repeatable_and_keeps_users_text():
-    series = [Series("_a $\\bad{$", [1, 20, 400], [0, 1, 2]), Series("b", [5], [1])]
-    figure = line_plot("Title", "x $^$", "y", series, log_x=True, log_y=True, steps=True)
+@pytest.mark.parametrize("ys", [[1, 20, 400], [0, 1, 2]], ids=["logarithmic", "linear after all"])
+def test_a_plot_is_repeatable_and_keeps_users_text(ys):
+    series = [Series("_a $\\bad{$", [1, 2, 3], ys), Series("b", [5], [1])]
+    figure = line_plot("Title", "x $^$", "y", series, log_y=True, steps=True)
     svg = figure.draw("svg")
     assert svg == figure.draw("svg") and figure.draw("pdf") == figure.draw("pdf")
     assert b"_a $\\bad{$" in svg and b"mathdefault" not in svg

@@ -21,7 +21,7 @@ def check(measured, tolerance):
     assert figures.process_bytes is None or figures.process_bytes > known / 2
     assert figures.call_ms > known / FASTEST_BYTES_PER_MS and figures.copy_ms > 0
     assert 0.5 < sum(layer.ms for layer in figures.layers) / figures.call_ms < 3
-    assert measured.environment.gpu_type in machine.gpu_names()
+    assert measured.environment.gpu_type in [gpu.name for gpu in machine.gpus()]
 
 
 def test_onnx():
