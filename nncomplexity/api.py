@@ -76,7 +76,8 @@ def profile(
     is_probed = probe or any(value is not None for value in probing.values())
     step = DEFAULT_STEP if coded_size is True else coded_size or None
     extras = Extras(make_probe_options(probing) if is_probed else None, step, cross_check)
-    for path in [rules] if isinstance(rules := options.pop("rules", ()), str | Path) else rules:
+    rules = options.pop("rules", ())
+    for path in [rules] if isinstance(rules, str | Path) else rules:
         load_rules(Path(path))
     sources: Sequence[object] = model if isinstance(model, list | tuple) else [model]
     if not sources or ((args is not None or kwargs is not None) and len(sources) > 1):
@@ -85,7 +86,8 @@ def profile(
         return Report(**asdict(report_of(sources, options, extras)))
     proposal = proposal_of(sources, options)
     (member,) = proposal.members
-    member.args, member.kwargs = args if args is None or isinstance(args, tuple | list) else (args,), kwargs
+    member.args = args if args is None or isinstance(args, tuple | list) else (args,)
+    member.kwargs = kwargs
     return Report(**asdict(evaluate(proposal, extras)))
 
 

@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 def run_check(request: Request) -> Outcome:
     project = find_project([Path.cwd(), *(Path(source).parent for source in request.sources[:1])])
-    sources = request.sources or [*filter(None, [project.path])]
+    sources = request.sources or ([project.path] if project.path else [])
     if not sources:
         raise InputError("Give a model or a proposal, or set path in [tool.nncomplexity] of pyproject.toml.")
     is_bare = not sources[0].lower().endswith((".toml", ".json"))
@@ -55,9 +55,9 @@ def run_check(request: Request) -> Outcome:
             "--max kmac_per_pixel=17, or --baseline baseline.json."
         )
     baseline = _baseline(baseline_path, request)
-    written = (
-        [*request.outputs, *[baseline_path] * request.update_baseline] if baseline_path else request.outputs
-    )
+    written = list(request.outputs)
+    if baseline_path and request.update_baseline:
+        written.append(baseline_path)
     if isinstance(opened, Proposal):
         report = evaluate(opened, _extras(limits, request, written))
     else:
@@ -114,7 +114,7 @@ def _tolerance(request: Request, project: Project) -> Fraction:
 
 def _extras(limits: list[Limit], request: Request, written: Sequence[Path]) -> Extras:
     """A limit on a measured figure is what asks for the measurement."""
-    devices = {limit.metric[:3] for limit in limits if limit.metric.endswith("_ms")}
+    devices = {limit.metric.partition("_")[0] for limit in limits if limit.metric.endswith("_ms")}
     probe = request.probe
     if devices and not (probe and probe.device):
         device = "all" if len(devices) > 1 else devices.pop()

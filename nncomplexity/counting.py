@@ -5,11 +5,12 @@ from fractions import Fraction
 from math import ceil
 
 from nncomplexity.counters.flow import Flow
+from nncomplexity.counters.layers import LayerTally, precision_text
 from nncomplexity.counters.macs import Charge, MacCounter
 from nncomplexity.counters.memory import MemoryCounter, size_in_bits, size_in_bytes
 from nncomplexity.counters.parameters import Parameters, find_parameters
 from nncomplexity.counters.scope import part_of
-from nncomplexity.counters.weights import Weights, precision_text
+from nncomplexity.counters.weights import Weights
 from nncomplexity.errors import listing
 from nncomplexity.geometry.placement import Placement
 from nncomplexity.graph import ElementType, Node, Role, Tensor
@@ -62,10 +63,8 @@ class Count:
     def report(self) -> ModelReport:
         geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
         declared = parse_precision(self.options.precision, "--precision") if self.options.precision else None
-        layers = _layers(self.counter.charges, self.flow, weights, parameters)
-        by_precision = (
-            {str(declared): weights.by_precision.total()} if declared else dict(weights.by_precision)
-        )
+        tally = LayerTally(self.flow, weights, self.counter.charges)
+        by_precision = {str(declared): tally.by_precision.total()} if declared else dict(tally.by_precision)
         pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
         per_pixel = Fraction(self.macs, pixels) if pixels else None
         gaps = [*self.gaps, *filter(None, [self.placement.gap])]
@@ -86,10 +85,10 @@ class Count:
             precision=precision_text([by_precision]),
             precision_declared=declared is not None,
             weights_by_precision=by_precision,
-            conv_layers=weights.conv.distinct,
-            conv_calls=weights.conv.calls,
-            fc_layers=weights.fc.distinct,
-            fc_calls=weights.fc.calls,
+            conv_layers=tally.conv.distinct,
+            conv_calls=tally.conv.calls,
+            fc_layers=tally.fc.distinct,
+            fc_calls=tally.fc.calls,
             memory=_memory(self.flow, declared),
             geometry=geometry,
             sparse=self.options.sparse,
@@ -97,18 +96,16 @@ class Count:
             idle_modules=list(self.flow.graph.idle_modules),
             notes=list(self.flow.graph.notes),
             gaps=gaps,
-            layers=layers,
+            layers=_layers(self.counter.charges, self.flow, weights, parameters),
         )
 
 
 def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Parameters) -> list[Layer]:
-    """One row for each node that has MACs or parameters. Conv and FC layers are tallied on the way."""
+    """One row for each node that has MACs or parameters."""
     layers, unclaimed = [], set(parameters.tensors)
     modules: dict[tuple[str, ...], str] = {}
     rows: dict[Tensor | None, Layer] = {}
     for node, calls, macs in charges:
-        if Role.WEIGHT in flow.roles[node]:
-            weights.tally(node, calls)
         held = 0
         for tensor in node.inputs:
             if tensor is not None and tensor not in flow.varying:

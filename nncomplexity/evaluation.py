@@ -13,7 +13,7 @@ from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.diagram.outline import outline_of
 from nncomplexity.errors import InputError, MissingExtraError, listing
 from nncomplexity.files import refuse_overwriting
-from nncomplexity.frontends.sources import is_python
+from nncomplexity.frontends.sources import python_file
 from nncomplexity.geometry.placement import on_whole_pictures
 from nncomplexity.probe.schema import ProbeOptions
 from nncomplexity.progress import track
@@ -99,7 +99,7 @@ def _named_files(proposal: Proposal) -> Iterator[Path]:
     for member in proposal.members:
         for name in (member.source, member.options.weights):
             if isinstance(name, str | Path):
-                yield Path(str(name).rpartition(":")[0] if is_python(str(name)) else name)
+                yield python_file(str(name)) or Path(name)
     if proposal.path:
         yield proposal.path
         for spec in (proposal.training, proposal.results):
@@ -108,11 +108,8 @@ def _named_files(proposal: Proposal) -> Iterator[Path]:
 
 def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
     model = count.report()
-    model.name, model.planes, model.encoder_only = (
-        member.name or model.name,
-        member.planes,
-        member.encoder_only,
-    )
+    model.name = member.name or model.name
+    model.planes, model.encoder_only = member.planes, member.encoder_only
     if extras.figures_only:
         return model
     model.border, model.outline = describe_border(count), outline_of(count)

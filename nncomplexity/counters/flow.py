@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nncomplexity.graph import ElementType, Graph, Node, Role, Tensor, every_node
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.structure import values_read
 
 LEARNED_ROLES = frozenset({Role.WEIGHT, Role.BIAS, Role.SCALE})
 SETTING_ROLES = LEARNED_ROLES | {Role.SHAPE, Role.QUANTISER, Role.STATISTIC, Role.LITERAL, Role.UNREAD}
@@ -51,14 +52,11 @@ class Flow:
             self.roles[node] = roles
             for tensor in node.outputs:
                 producer[tensor] = node
-            read = node.inputs if Role.UNREAD not in roles else self._read_by(node)
+            read = node.inputs if Role.UNREAD not in roles else values_read(node)
             if not varying.isdisjoint(read) or (type(first) is op.Generation and first.varying):
                 varying.update(node.outputs)
             else:
                 self._note_constant(node)
-
-    def _read_by(self, node: Node) -> list[Tensor | None]:
-        return [t for t, role in zip(node.inputs, node.roles, strict=True) if role is not Role.UNREAD]
 
     def _note_constant(self, node: Node) -> None:
         self.constant_nodes.append(node)

@@ -6,7 +6,7 @@ from math import prod
 
 from nncomplexity.counters.flow import Flow
 from nncomplexity.graph import ElementType, Loop, Node, Role, Tensor, every_node
-from nncomplexity.graph.structure import bodies_of
+from nncomplexity.graph.structure import bodies_of, values_read
 
 
 @dataclass
@@ -51,9 +51,10 @@ class MemoryCounter:
             reads: Iterable[Tensor | None] = node.inputs
             if bodies := bodies_of(node):
                 inner_peaks[step] = self._inside(node)
-                reads = [*reads, *(t for body in bodies for n in every_node(body.nodes) for t in _reads(n))]
+                inner_nodes = (inner for body in bodies for inner in every_node(body.nodes))
+                reads = [*reads, *(tensor for inner in inner_nodes for tensor in values_read(inner))]
             elif Role.UNREAD in node.roles:
-                reads = _reads(node)
+                reads = values_read(node)
             for tensor in reads:
                 if tensor is not None:
                     last_read[tensor.buffer or tensor] = step
@@ -82,10 +83,11 @@ class MemoryCounter:
 
         peak.node = steps[worst_step] if steps else None
         peak.live = [b for b, first in born.items() if first <= worst_step <= max(last_read.get(b, 0), first)]
-        if (inner := inner_peaks.get(worst_step)) and inner.bytes > self._shared_with_body(steps[worst_step]):
+        inside = inner_peaks.get(worst_step)
+        if inside and inside.bytes > self._shared_with_body(steps[worst_step]):
             replaced = set(self._body_results(steps[worst_step]))
-            peak.live = [buffer for buffer in peak.live if buffer not in replaced] + inner.live
-            peak.node = inner.node
+            peak.live = [buffer for buffer in peak.live if buffer not in replaced] + inside.live
+            peak.node = inside.node
         return peak
 
     def _inside(self, node: Node) -> Peak:
@@ -103,7 +105,3 @@ class MemoryCounter:
 
     def _shared_with_body(self, node: Node) -> int:
         return sum(size_in_bytes(tensor, self._declared) for tensor in self._body_results(node))
-
-
-def _reads(node: Node) -> list[Tensor | None]:
-    return [tensor for tensor, role in zip(node.inputs, node.roles, strict=True) if role is not Role.UNREAD]

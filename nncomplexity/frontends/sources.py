@@ -37,23 +37,35 @@ def is_python(source: str) -> bool:
     return where.lower().endswith(".py") or (is_module and not name.lower().endswith((".onnx", ".sadl")))
 
 
+def python_file(source: str) -> Path | None:
+    """The file of `file.py:name`. None for any other source."""
+    where = source.rpartition(":")[0]
+    return Path(where) if is_python(source) and where.lower().endswith(".py") else None
+
+
+def is_installed(source: str) -> bool:
+    """Whether the text reads `package.module:name`, which is no path."""
+    return is_python(source) and python_file(source) is None
+
+
 def is_torch(source: str) -> bool:
     return is_python(source) or source.lower().endswith(TORCH_ENDINGS)
 
 
 def open_model(
-    source: object,
+    source: Any,
     options: Options,
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
 ) -> Model:
     """`source` is a path, `file.py:name`, `package.module:name`, a ModelProto or a live module."""
     text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    if _is_a(source, "torch", "nn.Module") if text is None else is_torch(text):
+    is_module = _is_a(source, "torch", "nn.Module")
+    if is_module or (text is not None and is_torch(text)):
         require_extra("torch", "A PyTorch model", "torch")
         from nncomplexity.frontends.torch.load import load_torch
 
-        return load_torch(text or source, args, kwargs, options)  # type: ignore[arg-type, unused-ignore]
+        return load_torch(text or source, args, kwargs, options)
     if text is None and not _is_a(source, "onnx", "ModelProto"):
         raise InputError(f"A {type(source).__name__} is no model. Give a path, a ModelProto or an nn.Module.")
     for name in TORCH_OPTIONS:
@@ -67,7 +79,7 @@ def open_model(
         return load_sadl(Path(text))
     from nncomplexity.frontends.onnx.model import OnnxModel, load_onnx
 
-    return OnnxModel(source, "model") if text is None else load_onnx(Path(text))  # type: ignore[arg-type]
+    return OnnxModel(source, "model") if text is None else load_onnx(Path(text))
 
 
 def _is_a(source: object, package: str, class_path: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Literal
 from nncomplexity.graph.tensors import Shape
 
 PaddingMode = Literal["zeros", "constant", "reflect", "edge", "wrap"]
+NormalisationKind = Literal["batch", "instance", "layer", "group", "other"]
 
 
 class Operation:
@@ -125,7 +126,7 @@ class Resampling(Operation):
 class Normalisation(Operation):
     """`axes` are those that statistics are taken over: none for running statistics."""
 
-    kind: Literal["batch", "instance", "layer", "group", "other"]
+    kind: NormalisationKind
     elements: int
     axes: Shape
     affine: bool = True

@@ -77,6 +77,11 @@ def bodies_of(node: Node) -> tuple[Body, ...]:
     return (operation.body,) if type(operation) is Loop else ()
 
 
+def values_read(node: Node) -> list[Tensor | None]:
+    """The operands, less those of which only the shape or the type is used."""
+    return [tensor for tensor, role in zip(node.inputs, node.roles, strict=True) if role is not Role.UNREAD]
+
+
 def every_node(nodes: Sequence[Node]) -> Iterator[Node]:
     """All nodes, those in bodies included, each after the nodes that it reads from."""
     for node in nodes:

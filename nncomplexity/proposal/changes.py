@@ -10,9 +10,12 @@ from nncomplexity.proposal.figures import figure
 from nncomplexity.report import SCHEMA, Layer, ModelReport, Report
 from nncomplexity.sizes import Size
 
+DECISIVE = ("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters")
+"""The totals in which identical reports agree."""
 TOTALS = (
-    *("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters", "conv_layers", "fc_layers"),
-    *("memory", "largest_model_memory", "parameter_memory", "coded_size", "cpu_picture_ms", "gpu_picture_ms"),
+    *DECISIVE,
+    *("conv_layers", "fc_layers", "memory", "largest_model_memory", "parameter_memory", "coded_size"),
+    *("cpu_picture_ms", "gpu_picture_ms"),
 )
 
 
@@ -59,7 +62,7 @@ def difference(before: Report, after: Report, names: tuple[str, str]) -> Differe
     gaps = [
         f"{name}: {gap}" for name, report in zip(names, (before, after), strict=True) for gap in report.gaps
     ]
-    agree = all(figure(before, metric) == figure(after, metric) for metric in TOTALS[:4])
+    agree = all(figure(before, metric) == figure(after, metric) for metric in DECISIVE)
     return Difference(
         complete=not gaps,
         identical=before.exact and after.exact and agree and not layers,

@@ -1,22 +1,21 @@
 """Proposal files, and the proposal that models on the command line make."""
 
-import re
-import tomllib
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from msgspec.structs import asdict, replace
+from msgspec import defstruct
+from msgspec.structs import asdict, fields, replace
 
 from nncomplexity.ctc.schema import ResultsSpec
 from nncomplexity.errors import InputError, listing, suggestion
-from nncomplexity.files import read_text
-from nncomplexity.frontends.sources import is_python
+from nncomplexity.frontends.sources import is_python, python_file
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
+from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
 from nncomplexity.report import Case, Planes, Statements
 from nncomplexity.sizes import parse_size
 from nncomplexity.training.schema import TrainingSpec
@@ -24,10 +23,6 @@ from nncomplexity.training.schema import TrainingSpec
 SCHEMA = 1
 SHARED = ("input", "chroma", "convention", "per")
 """Options that describe the whole proposal, where the others are defaults for its models."""
-PATH_VALUE = re.compile(
-    r'((?:^|[{,.])[ \t]*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M | re.I
-)
-INTENDED_ESCAPE = re.compile(r"\\\\|\\u[0-9a-fA-F]{4}")
 
 
 class ModelTable(Settings, frozen=True, kw_only=True):
@@ -37,21 +32,18 @@ class ModelTable(Settings, frozen=True, kw_only=True):
     budget: dict[str, Any] = {}
 
 
-class ProposalFile(Settings, frozen=True, kw_only=True):
+class _Top(Settings, frozen=True, kw_only=True):
     schema: int = SCHEMA
-    title: str | None = None
-    patch_size: str | None = None
-    border_handling: str | None = None
-    other_information: str | None = None
-    framework: str | None = None
-    cpu_type: str | None = None
-    gpu_type: str | None = None
-    gpu_count: int | None = None
     models: dict[str, ModelTable] = {}
     cases: dict[str, Case] = {}
     budget: dict[str, Any] = {}
     training: TrainingSpec | None = None
     results: ResultsSpec | None = None
+
+
+# A Struct can take fields from one base only, so those of Statements are added by name.
+_STATEMENTS = [(each.name, each.type, each.default) for each in fields(Statements)]
+ProposalFile = cast(type[_Top], defstruct("ProposalFile", _STATEMENTS, bases=(_Top,), kw_only=True))
 
 
 @dataclass
@@ -108,45 +100,6 @@ def _numbered(name: str, taken: Container[str]) -> Iterator[str]:
     return (numbered for number in count(1) if (numbered := f"{name}_{number}") not in taken)
 
 
-def _as_typed(match: re.Match[str]) -> str:
-    """A backslash in a path separates folders, though TOML would make a line break of one before an n."""
-    return f"{match[1]}'{match[2]}'" if "\\" in INTENDED_ESCAPE.sub("", match[2]) else match[0]
-
-
-def read_toml(path: Path, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
-    text = PATH_VALUE.sub(_as_typed, read_text(path))
-    try:
-        return tomllib.loads(text, parse_float=parse_float)
-    except (ValueError, RecursionError) as error:
-        place = re.search(r"line (\d+)", str(error))
-        line = f" in `{text.split(chr(10))[int(place[1]) - 1].strip()[:100]}`" if place else ""
-        raise InputError(
-            f"{path} is not valid TOML: {error}{line}. Give each key once, and put text and numbers with "
-            'units in straight quotes, as in input = "3840x2160" or parameters = "250k".'
-        ) from None
-
-
-def lower_keys(table: Any, where: str) -> dict[str, Any]:
-    """`Pad-To` is `pad_to`."""
-    if not isinstance(table, dict):
-        raise InputError(
-            f'{where}must be a table of keys, such as [models.luma] followed by path = "luma.onnx".'
-        )
-    lowered = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    if len(lowered) < len(table):
-        raise InputError(
-            f"{where}a key stands twice, in two spellings, among {listing(table, 20)}. Keep one."
-        )
-    return lowered
-
-
-def located(name: str, folder: Path) -> str:
-    """A path in a file is relative to that file, with either slash."""
-    path = re.sub(r"(?<=.)\\+|\\", "/", name.strip())
-    is_package = is_python(path) and not path.rpartition(":")[0].lower().endswith(".py")
-    return path if is_package else str(folder / path)
-
-
 def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     """`given` holds the options of the command line, which win over the file's."""
     top = lower_keys(read_toml(path), f"{path}: ")
@@ -187,12 +140,14 @@ def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: di
             f"{where}sets a convention, but a proposal has only one. Put it at the top of the file."
         )
     own = {key: value for key, value in asdict(model).items() if key in keys and key in shared}
-    values = {**shared, **given, "per": None, **own, **{k: v for k, v in given.items() if k not in SHARED}}
+    typed = {key: value for key, value in given.items() if key not in SHARED}
+    # The proposal's `per` chooses its divisor, and is no default for the models.
+    values = {**shared, **given, "per": None, **own, **typed}
     if values["weights"] and "weights" not in given:
         values["weights"] = located(values["weights"], path.parent)
     source = located(model.path, path.parent)
-    is_local = source.rpartition(":")[0].lower().endswith(".py") and _is_inside(source, path.parent)
-    if is_python(source) and values["arguments"] and not is_local and not given.get("trust"):
+    is_library = is_python(source) and not _is_inside(python_file(source), path.parent)
+    if is_library and values["arguments"] and not given.get("trust"):
         raise InputError(
             f"{where}calls {model.path} with arguments, which could run any program. "
             "Add --trust if you know the file, or build the model in a Python file of your own."
@@ -223,34 +178,32 @@ def options_in(where: str, values: Mapping[str, Any]) -> Options:
         raise InputError(f"{where}{str(error).removeprefix('--')}") from None
 
 
-def _is_inside(source: str, folder: Path) -> bool:
+def _is_inside(file: Path | None, folder: Path) -> bool:
     """Whether a Python file belongs to the user's project, not to an installed library."""
-    file = Path(source.rpartition(":")[0]).resolve()
-    is_installed = any(file.is_relative_to(Path(library).resolve()) for library in _libraries())
-    return not is_installed and any(file.is_relative_to(root.resolve()) for root in (folder, Path.cwd()))
-
-
-def _libraries() -> list[str]:
     import sysconfig
 
-    return [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    def is_under(roots: Iterable[str | Path]) -> bool:
+        return file is not None and any(file.resolve().is_relative_to(Path(root).resolve()) for root in roots)
+
+    libraries = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
+    return is_under([folder, Path.cwd()]) and not is_under(libraries)
 
 
-def models_in(items: Any) -> Iterator[str]:
+def _models_in(items: Iterable[Any]) -> Iterator[str]:
     for item in items:
-        yield from [item] if isinstance(item, str) else models_in(item)
+        yield from [item] if isinstance(item, str) else _models_in(item)
 
 
 def _check_cases(path: Path, cases: dict[str, Case], names: list[str]) -> None:
     for case, items in cases.items():
         if not items or not all(items):
             raise InputError(f'{path}: case {case} has an empty list. Example: {case} = [["a", "b"], "c"]')
-        for name in models_in(items):
+        for name in _models_in(items):
             if name not in names:
                 raise InputError(
                     f"{path}: case {case} names '{name}', which is no model. {suggestion(name, names)}"
                 )
-    used = set(models_in(cases.values()))
+    used = set(_models_in(cases.values()))
     if cases and (forgotten := [name for name in names if name not in used]):
         raise InputError(
             f"{path}: no case runs {listing(forgotten)}. Add it to a list in [cases], or remove it."

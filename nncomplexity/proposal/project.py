@@ -7,8 +7,9 @@ from typing import Any
 
 from nncomplexity.errors import InputError, suggestion
 from nncomplexity.files import read_text
-from nncomplexity.proposal.file import located, lower_keys, options_in, read_toml
+from nncomplexity.proposal.file import options_in
 from nncomplexity.proposal.limits import METRICS, metric_named
+from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
 
 KEYS = ("path", "baseline", "tolerance", "budget")
 OPTIONS = (

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from nncomplexity.errors import InputError
-from nncomplexity.frontends.sources import is_python
+from nncomplexity.frontends.sources import is_installed, is_python
 from nncomplexity.options import Settings
 from nncomplexity.proposal.figures import figure
 from nncomplexity.proposal.file import SCHEMA, SHARED, Proposal
@@ -89,9 +89,9 @@ def _budget(report: Report) -> list[str]:
 
 
 def _relative(source: str, folder: Path) -> str:
-    where, colon, name = source.rpartition(":") if is_python(source) else (source, "", "")
-    if colon and not where.lower().endswith(".py"):
+    if is_installed(source):
         return source
+    where, colon, name = source.rpartition(":") if is_python(source) else (source, "", "")
     try:
         return Path(os.path.relpath(where, folder)).as_posix() + colon + name
     except ValueError:  # Another drive.

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from nncomplexity.counters.weights import precision_text
+from nncomplexity.counters.layers import precision_text
 from nncomplexity.errors import InputError, listing
 from nncomplexity.options import Chroma
 from nncomplexity.proposal.file import Proposal
@@ -63,13 +63,6 @@ def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
     }
     per_pixel, memory = found["kmac_per_pixel"], found["memory"]
     assert memory is not None
-    subtotals = {}
-    for part, belongs in PARTS.items():
-        if any(map(belongs, models)) and not (part == "decoder" and all(map(belongs, models))):
-            cost = worst(lambda model, belongs=belongs: model.exact_macs_per_pixel if belongs(model) else 0)  # type: ignore[misc]
-            figures = per_pixel_figures(cost and cost.cost, chroma)
-            parameters = sum(model.parameters for model in models if belongs(model))
-            subtotals[part] = Subtotal(parameters=parameters, case=cost and cost.case, **figures)
     gaps = [f"{m.name}: {gap}" if len(models) > 1 else gap for m in models for gap in m.gaps]
     return Report(
         complete=not gaps,
@@ -84,11 +77,26 @@ def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
         chroma=chroma,
         cases=cases,
         worst={name: _stored(name, each) for name, each in found.items() if each},
-        subtotals=subtotals,
+        subtotals=_subtotals(cases, models, chroma),
         statements=proposal.statements,
         gaps=gaps,
         models=models,
     )
+
+
+def _subtotals(cases: Mapping[str, Case], models: list[ModelReport], chroma: Chroma) -> dict[str, Subtotal]:
+    subtotals = {}
+    for part, belongs in PARTS.items():
+        members = [model for model in models if belongs(model)]
+        if not members or (part == "decoder" and len(members) == len(models)):
+            continue
+        worst = costliest(cases, {m.name: m.exact_macs_per_pixel if belongs(m) else 0 for m in models})
+        subtotals[part] = Subtotal(
+            parameters=sum(model.parameters for model in members),
+            case=worst.case if worst else None,
+            **per_pixel_figures(worst.cost if worst else None, chroma),
+        )
+    return subtotals
 
 
 def _stored(name: str, found: Costliest) -> Worst:
@@ -112,9 +120,8 @@ def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
     if len(inputs) > 1 and not options.input and (None in inputs or options.per == "input"):
         raise InputError('The models have different inputs. Name the picture at the top, as in input = "4K".')
     if len(set(sized.values())) > 1 and not options.per:
-        sizes = listing(
-            f"{name} {'' if inputs != {None} else 'scale '}{w}×{h}" for name, (w, h) in sized.items()
-        )
+        word = "scale " if inputs == {None} else ""
+        sizes = listing(f"{name} {word}{width}×{height}" for name, (width, height) in sized.items())
         raise InputError(
             f"The models' output pictures differ in size ({sizes}). Say which picture divides: "
             "--per input or --per output (the largest), or per at the top of a proposal file."

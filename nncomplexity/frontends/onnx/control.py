@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -74,7 +75,7 @@ def _if(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     condition = _scalar(inputs[0])
     if condition is not None:
         return walk.run(programs[bool(condition)], [])
-    arms = [_apart(walk, lambda program=program: walk.run(program, [])) for program in programs]  # type: ignore[misc]
+    arms = [_apart(walk, partial(walk.run, program, [])) for program in programs]
     walk.gaps += [gap for arm in arms for gap in arm.gaps]
     outputs = []
     for name, *results in zip(step.outputs, *(arm.results for arm in arms), strict=True):
@@ -152,6 +153,19 @@ def _loop(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     if general is None:
         return walk.unknown(step, inputs, "has shapes that cannot be followed from trip to trip")
     trips = bound if goes_on is not False or bound == 0 else 1
+    return _repeated(walk, step, [limit, condition], carried, general, trips, is_steady)
+
+
+def _repeated(
+    walk: Walk,
+    step: Step,
+    setup: list[Any],
+    carried: list[Any],
+    general: _Trial,
+    trips: int | None,
+    is_steady: bool,
+) -> list[Any]:
+    """Emits a loop as its general trip, `trips` times."""
     walk.gaps += general.gaps
     if trips is None:
         walk.gaps.append(
@@ -172,7 +186,7 @@ def _loop(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
         for name, each in zip(names, general.results[1 + len(carried) :], strict=False)
     ]
     loop = Loop(Body(general.nodes, flattened(general.results[1:])), 1 if trips is None else trips)
-    _emit(walk, step, loop, [limit, condition], [*carried, *general.results], outputs)
+    _emit(walk, step, loop, setup, [*carried, *general.results], outputs)
     return outputs
 
 

@@ -25,10 +25,10 @@ class OnnxModel(Model):
         """`path` is the file that `proto` was read from. External weights lie beside it."""
         self.proto, self.name, self.path = proto, name, path
         versions = versions_of(proto.opset_import)
-        self.opset = versions.get("", OLDEST_OPSET if versions else 1)
-        if self.opset < OLDEST_OPSET:
+        opset = versions.get("", OLDEST_OPSET if versions else 1)
+        if opset < OLDEST_OPSET:
             raise InputError(
-                f"{path or name} uses opset {self.opset}, and the oldest supported is {OLDEST_OPSET}. "
+                f"{path or name} uses opset {opset}, and the oldest supported is {OLDEST_OPSET}. "
                 "Upgrade it with onnx.version_converter."
             )
         self._parser = Parser(
@@ -50,13 +50,10 @@ class OnnxModel(Model):
         tensors = {name: _tensor_type(name, declared[name]) for name in self._program.inputs}
         dims = {name: _dims(tensor) for name, tensor in tensors.items()}
         self._types = {name: TYPES[tensor.elem_type] for name, tensor in tensors.items()}
-        fixed = {
-            name: shape for name, shape in list(dims.items())[1:] if shape is not None and None not in shape
-        }
-        weights = readers.weights_among(fixed)
+        fixed = {name: shape for name in list(dims)[1:] if (shape := _fixed(dims[name])) is not None}
         self._weights = {
-            name: Value(str(name), fixed[name], self._types[name], stored=Stored(), foldable=True)  # type: ignore[arg-type]
-            for name in weights
+            name: Value(str(name), fixed[name], self._types[name], stored=Stored(), foldable=True)
+            for name in readers.weights_among(fixed)
         }
         self.inputs = [readers.describe(name, dims[name]) for name in dims if name not in self._weights]
 
@@ -90,6 +87,11 @@ def _dims(tensor: pb.TypeProto.Tensor) -> Dims | None:
     if not tensor.HasField("shape"):
         return None
     return tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
+
+
+def _fixed(dims: Dims | None) -> Shape | None:
+    """None if any size is open."""
+    return None if dims is None or None in dims else tuple(filter(None, dims))
 
 
 def load_onnx(path: Path) -> OnnxModel:

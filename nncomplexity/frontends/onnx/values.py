@@ -55,7 +55,9 @@ class Value(Tensor):
 def known_value(name: str, array: Array) -> Value:
     """A size, a count or a condition that the walk has worked out itself."""
     element = BOOL if array.dtype == bool else INT64
-    return Value(str(name), array.shape, element, None, None, array.view, array, None, True, True)
+    return Value(
+        str(name), array.shape, element, source=array.view, array=array, foldable=True, sizelike=True
+    )
 
 
 def numpy_type(element: ElementType | None) -> np.dtype[Any]:
@@ -81,15 +83,8 @@ def stored_value(name: str, proto: pb.TensorProto, folder: Path | None) -> Value
             "Export the model again, or upgrade the onnx package."
         )
     shape = checked_shape(proto.dims, name)
-    return Value(
-        name,
-        shape,
-        TYPES[proto.data_type],
-        None,
-        Stored(),
-        partial(read_tensor, proto, folder),
-        foldable=True,
-    )
+    source = partial(read_tensor, proto, folder)
+    return Value(name, shape, TYPES[proto.data_type], stored=Stored(), source=source, foldable=True)
 
 
 def sparse_value(name: str, proto: pb.SparseTensorProto, folder: Path | None) -> Value:

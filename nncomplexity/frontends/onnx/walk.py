@@ -18,7 +18,7 @@ from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Program, S
 from nncomplexity.frontends.onnx.rules import RULES
 from nncomplexity.frontends.onnx.rules.base import Call, Lowered, MismatchError, Rule, UnresolvedError
 from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value, known_value
-from nncomplexity.graph import Node, Role, shape_text
+from nncomplexity.graph import ElementType, Node, Role, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES, ShapeError
 from nncomplexity.progress import track
@@ -46,7 +46,7 @@ class Place(NamedTuple):
 class _Plan(NamedTuple):
     lowered: Lowered
     roles: tuple[Role, ...]
-    types: list[Any]
+    types: list[ElementType | None]
     is_computable: bool
     is_small: bool
 
@@ -155,10 +155,8 @@ class Walk:
             outputs[0].buffer = inputs[0].buffer or inputs[0]
         if foldable and is_computable:
             for position, value in enumerate(outputs):
-                value.foldable, value.recipe = (
-                    True,
-                    Recipe(operator, operations[0], inputs, position, len(names)),
-                )
+                value.foldable = True
+                value.recipe = Recipe(operator, operations[0], inputs, position, len(names))
                 value.source = partial(values_of, value, 4 * MOST_DENSE)
             if sizelike and is_small:
                 return _as_sizes(inputs, outputs)
@@ -180,7 +178,7 @@ class Walk:
         operation: op.Operation,
         inputs: Sequence[Any],
         outputs: Sequence[Value],
-        roles: Any = (),
+        roles: Sequence[Role] = (),
     ) -> None:
         roles = roles or (Role.DATA,) * len(inputs)
         self.nodes.append(
@@ -247,13 +245,8 @@ def _plan(call: Call, rule: Rule) -> _Plan:
     is_opaque = type(operation) is op.Unknown or type(operation) is op.Declared
     is_random = type(operation) is op.Generation and operation.varying
     is_small = max(map(prod, shapes)) <= MOST_SIZES
-    return _Plan(
-        lowered,
-        _stretched(lowered.roles or rule.roles, len(call.inputs)),
-        types,
-        not (is_opaque or is_random),
-        is_small,
-    )
+    roles = _stretched(lowered.roles or rule.roles, len(call.inputs))
+    return _Plan(lowered, roles, types, not (is_opaque or is_random), is_small)
 
 
 def _stretched(roles: Sequence[Role], count: int) -> tuple[Role, ...]:

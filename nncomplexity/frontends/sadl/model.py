@@ -53,7 +53,7 @@ class SadlModel(Model):
         self._offsets = {names[number]: layer.offset for number, layer in network.layers.items()}
         self._grids: set[str] = set()
         """Inputs that are sampling grids. Geometry sees them as 1×H×W×2, so that they follow the picture."""
-        self.inputs = inputs = list[Input]()
+        inputs = []
         for number in network.inputs:
             dims = tuple(size or None for size in network.layers[number].fields["dims"])
             uses = {(reader.kind, position) for reader, position in translation.readers[number]}
@@ -61,6 +61,7 @@ class SadlModel(Model):
                 dims = permuted(dims, GRID_TO_ONNX)
                 self._grids.add(names[number])
             inputs.append(Input(names[number], dims, channels_last=len(dims) == 4))
+        self.inputs = inputs
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         inputs = [

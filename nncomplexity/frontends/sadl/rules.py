@@ -123,11 +123,8 @@ def convolution(call: Call) -> Lowered:
 
 @rule("Conv2DTranspose", DATA, Role.WEIGHT, Role.BIAS)
 def transposed_convolution(call: Call) -> Lowered:
-    operands = [
-        _seen_as(call, 0, TO_NCHW),
-        _seen_as(call, 1, (3, 2, 0, 1)),
-    ]  # The kernel is [kh, kw, out, in].
-    lowered = _in_nhwc(as_onnx("ConvTranspose", call, operands))
+    kernel = _seen_as(call, 1, (3, 2, 0, 1))  # It is stored as [kh, kw, out, in].
+    lowered = _in_nhwc(as_onnx("ConvTranspose", call, [_seen_as(call, 0, TO_NCHW), kernel]))
     (record,) = lowered.operations
     assert isinstance(record, op.Convolution)
     record = replace(record, window=replace(record.window, channels_last=True))

@@ -8,6 +8,7 @@ from nncomplexity.graph import Role, Shape
 from nncomplexity.graph import operations as op
 
 DATA, MASK, QUANTISER = Role.DATA, Role.MASK, Role.QUANTISER
+OPEN_CACHE = "attends to a cache whose length depends on the input's values"
 
 
 def _by_head(shape: Shape, heads: int | None) -> Shape:
@@ -52,7 +53,7 @@ def multi_head_attention(call: Call) -> Lowered:
         return batch, heads, length, width
 
     if call.has(8):
-        raise UnresolvedError("attends to a cache whose length depends on the input's values")
+        raise UnresolvedError(OPEN_CACHE)
     return _attend(call, operand(0), operand(1), operand(2), call.shape(6)[2] if call.has(6) else 0)
 
 
@@ -62,7 +63,7 @@ def _self_attention(call: Call, past: int) -> Lowered:
     expected, projected = call.shape(1)
     require(width == expected, f"takes {expected} features, but gets {width}")
     if call.get("past_present_share_buffer"):
-        raise UnresolvedError("attends to a cache whose length depends on the input's values")
+        raise UnresolvedError(OPEN_CACHE)
     sizes = call.get("qkv_hidden_sizes") or (projected // 3,) * 3
     query, key, value = (_by_head((batch, length, size), call.get("num_heads")) for size in sizes)
     lowered = _attend(call, query, key, value, call.shape(past)[3] if call.has(past) else 0)

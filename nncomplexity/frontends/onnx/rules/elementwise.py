@@ -28,8 +28,7 @@ def fused_activation(call: Call, elements: int) -> tuple[op.Operation, ...]:
     return (op.Elementwise("product" if name == "LeakyRelu" else "activation", elements),) if name else ()
 
 
-rule("Mul", "multiply")(elementwise("product"))
-rule("LeakyRelu", "multiply")(elementwise("product"))
+rule("Mul LeakyRelu", "multiply")(elementwise("product"))
 rule("PRelu", "multiply", DATA, Role.SCALE)(elementwise("product", 0))
 rule("Add Sub Sum", "addition")(elementwise("addition"))
 rule("Clip", "activation", DATA, Role.LITERAL)(elementwise("activation", 0))

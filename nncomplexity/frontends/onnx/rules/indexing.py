@@ -1,7 +1,8 @@
 """Operators that cut, join, pad, pick or scatter."""
 
 from collections.abc import Sequence
-from typing import Any
+
+import numpy as np
 
 from nncomplexity.frontends.onnx.rules.base import (
     FREE,
@@ -72,11 +73,12 @@ def pad(call: Call) -> Lowered:
     before, after = [0] * len(shape), [0] * len(shape)
     for position, axis in enumerate(axes):
         before[axis], after[axis] = widths[position], widths[position + len(axes)]
-    mode: Any = call.get("mode", "constant")
+    mode: op.PaddingMode = call.get("mode", "constant")
     require(mode in ("constant", "reflect", "edge", "wrap"), f"has the unknown mode '{mode}'")
     if mode == "constant":
-        fill = call.known(2) if call.has(2) else call.get("value", 0)
-        mode = "zeros" if fill is not None and not (fill.any() if call.has(2) else fill) else mode
+        fill = call.known(2) if call.has(2) else np.array(call.get("value", 0))
+        if fill is not None and not fill.any():
+            mode = "zeros"
     result = tuple(map(sum, zip(before, shape, after, strict=True)))
     return Lowered((op.Padding(tuple(before), tuple(after), mode),), [result])
 

@@ -39,10 +39,8 @@ def _oriented(call: Call, position: int, side: str) -> Shape:
 
 
 def general_product(call: Call, right: int) -> Lowered:
-    plain = not any(call.get(name) for name in ("transA", "transBatchA", "transBatchB"))
-    return multiply(
-        _oriented(call, 0, "A"), _oriented(call, right, "B"), (0, right), plain and not call.get("transB")
-    )
+    plain = not any(map(call.get, ("transA", "transB", "transBatchA", "transBatchB")))
+    return multiply(_oriented(call, 0, "A"), _oriented(call, right, "B"), (0, right), plain)
 
 
 @rule("Gemm", "matrix", FACTOR, FACTOR, Role.BIAS)
@@ -64,7 +62,7 @@ def gemm(call: Call) -> Lowered:
 @rule("Einsum", "matrix", FACTOR)
 def einsum(call: Call) -> Lowered:
     records, shape = contractions.einsum(call.get("equation"), call.shapes())
-    return Lowered(tuple(records), [shape])
+    return Lowered(records, [shape])
 
 
 @rule("AffineGrid", "multiply", Role.DATA, Role.SHAPE)

@@ -38,8 +38,8 @@ def layer_norm(call: Call) -> Lowered:
     shape = call.shape()
     axis = axis_of(call.get("axis", -1), len(shape))
     require(broadcast(call.shapes()) == shape, "has a scale or bias that is larger than its input")
-    kind = "layer" if call.operator.name == "LayerNormalization" else "other"
-    record = op.Normalisation(kind, prod(shape), tuple(range(axis, len(shape))))  # type: ignore[arg-type]
+    kind: op.NormalisationKind = "layer" if call.operator.name == "LayerNormalization" else "other"
+    record = op.Normalisation(kind, prod(shape), tuple(range(axis, len(shape))))
     statistics = shape[:axis] + (1,) * (len(shape) - axis)
     return Lowered((record,), [shape, statistics, statistics], (None, FLOAT, FLOAT))
 
@@ -47,8 +47,8 @@ def layer_norm(call: Call) -> Lowered:
 @rule("SkipLayerNormalization SkipSimplifiedLayerNormalization", COST, Role.DATA, *AFFINE, domain=MICROSOFT)
 def skip_layer_norm(call: Call) -> Lowered:
     shape = broadcast(call.shapes())
-    kind = "other" if "Simplified" in call.operator.name else "layer"
-    record = op.Normalisation(kind, prod(shape), (len(shape) - 1,))  # type: ignore[arg-type]
+    kind: op.NormalisationKind = "other" if "Simplified" in call.operator.name else "layer"
+    record = op.Normalisation(kind, prod(shape), (len(shape) - 1,))
     statistics = (*shape[:-1], 1)
     return Lowered((record, op.Elementwise("addition", prod(shape))), [shape, statistics, statistics, shape])
 
