@@ -74,7 +74,7 @@ def _onnx_source(
     tensors = onnx_graph.take_parameters(graph, model.path and model.path.parent, uses)
     taken = {name for name, _, _ in tensors}
     left = [tensor for tensor in parameters.tensors if tensor.name not in taken]
-    names = unique_names([f"{tensor.name} (in the graph)" for tensor in left])
+    names = unique_names([tensor.name + onnx_graph.IN_GRAPH for tensor in left])
     others = [(name, required_values(tensor), Use.EXACT) for name, tensor in zip(names, left, strict=True)]
     contents = contents_of([*tensors, *others], exact)
     notes = []

@@ -17,6 +17,8 @@ from nncomplexity.frontends.onnx.values import sparse_value, stored_value
 from nncomplexity.graph import Shape, shape_text
 
 Slot = tuple[str, TensorProto]
+IN_GRAPH = " (in the graph)"
+"""Follows the name of a parameter that cannot be taken out, such as a function's attribute."""
 _DATA_FIELDS = [f.name for f in TensorProto.DESCRIPTOR.fields if f.name.endswith("_data")] + ["data_location"]
 
 
@@ -37,15 +39,16 @@ def take_parameters(
 def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path | None = None) -> ModelProto:
     """A copy of the model that holds these tensors in place of its own.
 
-    `folder` is that of a user's file, which must have a place for every tensor. A stream's own graph still
-    holds those that could not be taken out.
+    `folder` is that of a user's file, which must have a place for every tensor. Like a stream's own graph,
+    it still holds those that could not be taken out.
     """
     if sum(array.nbytes for array in tensors.values()) > LARGEST_GRAPH:
         raise InputError("These weights pass ONNX's limit of 2 GiB for one file. Decompress to .safetensors.")
     model = ModelProto()
     model.CopyFrom(graph)
     slots = _slots(model, folder, {name.rpartition("#")[0] for name in tensors} | set(tensors))
-    if folder is not None and (missing := [name for name in tensors if name not in slots]):
+    missing = [name for name in tensors if name not in slots and IN_GRAPH not in name]
+    if folder is not None and missing:
         raise InputError(
             f"The ONNX model has no tensor {listing(missing)}. Give the model that was compressed."
         )

@@ -216,3 +216,23 @@ def test_a_weight_that_is_an_attribute_of_a_call_stays_in_the_graph(tmp_path):
     decompress(compressed, tmp_path / "out.onnx")
     assert "Kept exactly" in compressed.summary.notes[0]
     assert np.array_equal(outputs(tmp_path / "out.onnx", np.eye(1, 4, dtype=np.float32)), MATRICES[0, :1])
+
+
+@pytest.mark.parametrize("parameters_only", [False, True])
+def test_the_original_model_takes_a_stream_with_a_functions_attribute(tmp_path, parameters_only):
+    constant = helper.make_node("Constant", [], ["w"])
+    constant.attribute.add(name="value", type=onnx.AttributeProto.TENSOR, ref_attr_name="given")
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    body = [constant, helper.make_node("MatMul", ["x", "w"], ["y"])]
+    function = helper.make_function("own", "Layer", ["x"], ["y"], body, opsets[:1], ["given"])
+    nodes = [
+        helper.make_node("Layer", ["x"], ["a"], domain="own", given=numpy_helper.from_array(MATRICES[0])),
+        helper.make_node("MatMul", ["a", "v"], ["y"]),
+    ]
+    x, y = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [4, 4])] for name in "xy")
+    graph = helper.make_graph(nodes, "g", x, y, [numpy_helper.from_array(MATRICES[1], "v")])
+    original, decoded = tmp_path / "original.onnx", tmp_path / "decoded.onnx"
+    onnx.save(helper.make_model(graph, functions=[function], opset_imports=opsets, ir_version=8), original)
+    decompress(compress(original, STEP, parameters_only=parameters_only), decoded, model=original)
+    expected = MATRICES[2] @ MATRICES[0] @ (np.round(MATRICES[1] / STEP) * STEP)
+    np.testing.assert_allclose(outputs(str(decoded), MATRICES[2]), expected, atol=1e-5)
