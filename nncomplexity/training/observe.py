@@ -98,6 +98,9 @@ def batch_shape(batch: Any) -> tuple[int, ...] | None:
         return tuple(batch.shape) or None
     first = None
     items = batch.values() if isinstance(batch, Mapping) else batch if isinstance(batch, tuple | list) else ()
+    if any(len(shape := getattr(item, "shape", ())) == 3 and shape[0] in (1, 3) for item in items):
+        # These may be single pictures, whose first dimension is their channels.
+        items = [item for item in items if len(getattr(item, "shape", ())) >= 4]
     for item in items:
         shape = batch_shape(item)
         if shape and len(shape) >= 4:
