@@ -12,7 +12,7 @@ from nncomplexity.errors import InputError, suggestion
 from nncomplexity.graph.tensors import parse_precision
 from nncomplexity.sizes import LARGEST_SIDE, parse_size
 
-Count = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
+Positive = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
 Chroma = Literal["400", "420", "422", "444"]
 Convention = Literal["nnvc", "core", "fvcore"]
 Table = TypeVar("Table", bound=Struct)
@@ -47,11 +47,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     shape: tuple[str, ...] = ()
     block: str | None = None
     extension: Annotated[int, Meta(ge=0, le=LARGEST_SIDE)] = 0
-    pack: Count | None = None
+    pack: Positive | None = None
     chroma: Chroma | None = None
-    pad_to: Count | None = None
-    batch: Count | None = None
-    frames: Count | None = None
+    pad_to: Positive | None = None
+    batch: Positive | None = None
+    frames: Positive | None = None
     per: Literal["input", "output"] | None = None
     convention: Convention = "nnvc"
     sparse: bool = False

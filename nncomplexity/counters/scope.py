@@ -1,5 +1,7 @@
 """The part of a graph that one module runs."""
 
+from dataclasses import replace
+
 from nncomplexity.counters.flow import Flow
 from nncomplexity.errors import InputError, suggestion
 from nncomplexity.graph import Graph, Node, Tensor, every_node
@@ -36,7 +38,7 @@ def part_of(flow: Flow, scope: str) -> Graph:
     prefixes = tuple(f"{'.'.join(path)}." for path in paths)
     stored = [tensor for tensor in graph.stored if tensor in read or tensor.name.startswith(prefixes)]
     idle = [name for name in graph.idle_modules if name.startswith(prefixes)]
-    return Graph(inputs, kept, outputs, stored, graph.notes, graph.gaps, idle)
+    return replace(graph, inputs=inputs, nodes=kept, outputs=outputs, stored=stored, idle_modules=idle)
 
 
 def _require_known(flow: Flow, paths: list[tuple[str, ...]]) -> None:

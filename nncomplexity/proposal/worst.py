@@ -61,6 +61,9 @@ def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
         "cpu_picture_ms": worst(lambda m: m.measured and m.measured.cpu and m.measured.cpu.picture_ms),
         "gpu_picture_ms": worst(lambda m: m.measured and m.measured.gpu and m.measured.gpu.picture_ms),
     }
+    if picture is None and len({model.geometry.picture for model in models}) > 1:
+        # Each model ran on a picture of its own size, so these sums would describe no picture.
+        found |= dict.fromkeys(("macs_per_picture", "cpu_picture_ms", "gpu_picture_ms"))
     per_pixel, memory = found["kmac_per_pixel"], found["memory"]
     assert memory is not None
     gaps = [f"{m.name}: {gap}" if len(models) > 1 else gap for m in models for gap in m.gaps]

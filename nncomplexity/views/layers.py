@@ -35,7 +35,8 @@ def layers_table(model: ModelReport) -> Table:
     rows.append(["Total", "", "", "", *_totals(model)])
     if all(layer.calls == 1 for layer in model.layers):
         column = header.index("Calls")
-        for row in (header, *rows):
+        del header[column]
+        for row in rows:
             del row[column]
     strong = frozenset({len(rows) - 1})
     return Table(f"Layers of {model.name}", header, rows, _unlisted(model), strong, sortable=True)

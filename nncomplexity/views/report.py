@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from nncomplexity.document import Block, Bullets, Cell, Document, ImageFormat, Missing
+from nncomplexity.errors import InputError, suggestion
 from nncomplexity.report import Report
 from nncomplexity.views import layers, summary
 from nncomplexity.views.contribution import inference_table
@@ -28,6 +29,10 @@ class Layout:
     layers: bool = False
     depth: int | None = None
     h274: bool = False
+
+    def __post_init__(self) -> None:
+        if self.view not in (None, *get_args(View)):
+            raise InputError(f"'{self.view}' is no view. {suggestion(str(self.view), get_args(View))}")
 
 
 def report_document(report: Report, format: str, layout: Layout) -> Document:

@@ -127,3 +127,11 @@ def test_the_input_option_cannot_resize_only_some_models(write):
     assert profile(path).macs_per_pixel == profile(path, input="2160p").macs_per_pixel == str(8 + 20 // 4)
     with pytest.raises(InputError, match="large has an input of its own"):
         profile(path, input="1080p")
+
+
+def test_macs_of_different_pictures_do_not_add():
+    small, large = (convolution(1, 1, size) for size in ("8,8", "16,16"))
+    assert profile([small, small]).worst["macs_per_picture"].value == 2 * 64
+    report = profile([small, large])
+    assert report.macs_per_pixel == "2"
+    assert "macs_per_picture" not in report.worst

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from msgspec.structs import replace
 
-from nncomplexity import profile
+from nncomplexity import InputError, profile
 from nncomplexity.views.h274 import complexity_fields
 from tests.onnx_models import FIXTURES
 
@@ -99,3 +99,8 @@ def test_h274_takes_the_least_code_that_bounds_the_parameters(parameters):
 
 def test_h274_is_withheld_with_the_per_pixel_figure():
     assert "SEINNPFC" not in profile(FIXTURES / "chroma_filter.onnx", input="4K").render(h274=True)
+
+
+def test_an_unknown_view_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'summary'"):
+        profile(FIXTURES / "luma_filter.onnx", input="4K").render("markdown", view="sumary")
