@@ -13,7 +13,7 @@ from nncomplexity.crosscheck.schema import CrossCheck
 from nncomplexity.ctc.schema import Results
 from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.diagram.schema import Outline
-from nncomplexity.errors import InputError
+from nncomplexity.errors import InputError, refuse_newer
 from nncomplexity.files import read_text
 from nncomplexity.graph.tensors import ElementType, parse_precision
 from nncomplexity.options import Chroma, Convention
@@ -250,10 +250,7 @@ def load_report(path: Path) -> Report:
     text = read_text(path)
     try:
         version = msgspec.json.decode(text, type=_Version).schema
-        if version > SCHEMA:
-            raise InputError(
-                f"{path} has report schema {version}, and this release reads {SCHEMA}. Upgrade it."
-            )
+        refuse_newer(version, SCHEMA, f"{path} has report schema")
         report = msgspec.json.decode(text, type=Report)
     except msgspec.DecodeError as error:
         raise InputError(

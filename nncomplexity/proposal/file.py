@@ -11,7 +11,7 @@ from msgspec import defstruct
 from msgspec.structs import asdict, fields, replace
 
 from nncomplexity.ctc.schema import ResultsSpec
-from nncomplexity.errors import InputError, listing, suggestion
+from nncomplexity.errors import InputError, listing, refuse_newer, suggestion
 from nncomplexity.frontends.sources import is_python, python_file
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
@@ -103,10 +103,8 @@ def _numbered(name: str, taken: Container[str]) -> Iterator[str]:
 def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     """`given` holds the options of the command line, which win over the file's."""
     top = lower_keys(read_toml(path), f"{path}: ")
-    if isinstance(version := top.get("schema"), int) and version > SCHEMA:
-        raise InputError(
-            f"{path} has proposal schema {version}, and this release reads {SCHEMA}. Upgrade it."
-        )
+    if isinstance(version := top.get("schema"), int):
+        refuse_newer(version, SCHEMA, f"{path} has proposal schema")
     tables = top.pop("models", None)
     file = convert(tidy(top), ProposalFile, f"{path}: ")
     if not tables or not isinstance(tables, dict):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nncomplexity.errors import InputError, listing
-from nncomplexity.files import read_text
+from nncomplexity.files import named_path, read_text
 from nncomplexity.frontends.sources import is_installed
 
 PATH_VALUE = re.compile(
@@ -51,5 +51,5 @@ def lower_keys(table: Any, where: str) -> dict[str, Any]:
 
 def located(name: str, folder: Path) -> str:
     """A path in a file is relative to that file, with either slash."""
-    path = re.sub(r"(?<=.)\\+|\\", "/", name.strip())
-    return path if is_installed(path) else str(folder / path)
+    source = name.strip()
+    return source if is_installed(source) else str(named_path(source, folder))
