@@ -18,6 +18,7 @@ from nncomplexity.proposal.gate import Check, check
 from nncomplexity.proposal.limits import Limit, parse_tolerance, read_limits
 from nncomplexity.proposal.project import Project, find_project
 from nncomplexity.report import Report, load_report
+from nncomplexity.writers import json_bytes
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def run_check(request: Request) -> Outcome:
     result = check(report, limits, baseline, _tolerance(request, project))
     if not (baseline_path and request.update_baseline and result.passed):
         return Outcome(result, sources[0], None)
-    write_atomically(baseline_path, msgspec.json.format(msgspec.json.encode(report), indent=2) + b"\n")
+    write_atomically(baseline_path, json_bytes(report))
     return Outcome(result, sources[0], baseline_path)
 
 

@@ -1,6 +1,7 @@
 """From one placed model to its report."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil
 
@@ -64,7 +65,7 @@ class Count:
         geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
         declared = parse_precision(self.options.precision, "--precision") if self.options.precision else None
         tally = LayerTally(self.flow, weights, self.counter.charges)
-        by_precision = {str(declared): tally.by_precision.total()} if declared else dict(tally.by_precision)
+        by_precision = _as_deployed(tally.by_precision, declared)
         pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
         per_pixel = Fraction(self.macs, pixels) if pixels else None
         gaps = [*self.gaps, *filter(None, [self.placement.gap])]
@@ -83,7 +84,8 @@ class Count:
             parameter_bits=sum(size_in_bits(tensor, declared) for tensor in parameters.tensors),
             not_parameters=parameters.others,
             precision=precision_text([by_precision]),
-            precision_declared=declared is not None,
+            precision_declared=declared is not None
+            and any(t.type and t.type.is_float for t in parameters.tensors),
             weights_by_precision=by_precision,
             conv_layers=tally.conv.distinct,
             conv_calls=tally.conv.calls,
@@ -126,6 +128,14 @@ def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Par
 def _row_before(node: Node, rows: dict[Tensor | None, Layer]) -> Layer | None:
     is_addition = type(first := node.operations[0]) is Elementwise and first.kind == "addition"
     return next((rows[tensor] for tensor in node.inputs if tensor in rows), None) if is_addition else None
+
+
+def _as_deployed(by_precision: Mapping[str, int], declared: ElementType | None) -> dict[str, int]:
+    """A declared precision stands for the floats. Weights that are integers already keep their own."""
+    deployed: Counter[str] = Counter()
+    for name, elements in by_precision.items():
+        deployed[str(declared) if declared and parse_precision(name, "").is_float else name] += elements
+    return dict(deployed)
 
 
 def _memory(flow: Flow, declared: ElementType | None) -> Memory:

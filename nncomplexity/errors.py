@@ -27,8 +27,21 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
         if importlib.util.find_spec(module) is None:
             raise MissingExtraError(
                 f"{purpose} needs {module}, which comes with the '{extra}' extra. "
-                f'In the nncomplexity checkout, run: pip install ".[{extra}]"'
+                f"Run: {install_command(extra)}"
             )
+
+
+def install_command(extra: str) -> str:
+    """Names the extra's own packages: the user may have no checkout, and the project is not on PyPI."""
+    import importlib.metadata
+
+    try:
+        requirements = importlib.metadata.requires("nncomplexity") or []
+    except importlib.metadata.PackageNotFoundError:  # Run from a checkout that was never installed.
+        return f'pip install ".[{extra}]"'
+    parts = (requirement.partition(";") for requirement in requirements)
+    wanted = (name.strip() for name, _, marker in parts if f"'{extra}'" in marker.replace('"', "'"))
+    return "pip install " + " ".join(f'"{name}"' for name in wanted)
 
 
 def refuse_newer(version: int, newest: int, subject: str) -> None:

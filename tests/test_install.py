@@ -127,8 +127,9 @@ def test_a_missing_extra_is_named(bare, extra, package, code, arguments):
     result = bare(*arguments, "--input", "64x64")
     message = " ".join((result.stdout + result.stderr).split())
     assert result.returncode == code, message
-    assert f"needs {package}" in message and re.search(rf"'{extra}' extra|\[{extra}\]", message)
-    assert not re.search(r"pip install \W?nncomplexity", message), "That name on PyPI is not this project."
+    assert f"needs {package}" in message and f"'{extra}' extra" in message
+    advised = re.findall(r'"(\S+)"', re.search(r'pip install(?: "\S+")+', message)[0])
+    assert set(map(normalised, advised)) == set(map(normalised, EXTRAS[extra]))
 
 
 def imported_by(*folders):

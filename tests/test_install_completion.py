@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from nncomplexity.cli.main import main
 
 pytestmark = pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+TAKE_FILES = ["report", "check", "init", "diff", "diff a.onnx", "compress", "decompress", "quality"]
 
 
 def offers(shell, line):
@@ -35,6 +36,6 @@ def test_commands_options_and_choices(shell, line, words):
     assert offers(shell, line) == [("plain", word) for word in words]
 
 
-@pytest.mark.parametrize("before", ["report model.onnx -o", "check --baseline", "decompress", "quality"])
+@pytest.mark.parametrize("before", [*TAKE_FILES, "report -o", "report --weights", "results --anchor"])
 def test_file_names(shell, before):
     assert offers(shell, f"{before} mod") == [("file", "mod")]

@@ -55,6 +55,8 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
         kind: dict[str, Any] = (
             {"metavar": metavar, "multiple": flag in REPEATABLE} if metavar else {"is_flag": True}
         )
+        if metavar.startswith("FILE"):
+            kind["type"] = click.Path()  # Shells then complete file names.
         decorated = click.option(flag, help=help, **kind)(decorated)
     return decorated
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from nncomplexity import machine
 from nncomplexity.counting import Count
-from nncomplexity.errors import InputError
+from nncomplexity.errors import InputError, install_command
 from nncomplexity.graph.structure import bodies_of
 from nncomplexity.probe import sizing
 from nncomplexity.probe.gpu import NO_GPU
@@ -82,8 +82,8 @@ def _task(count: Count) -> OnnxTask | TorchTask:
         return TorchTask(pickle.dumps(model.recipe(count.placement.shapes)))
     if find_spec("onnxruntime") is None:
         raise ProbeError(
-            "Running an ONNX model needs onnxruntime. In the nncomplexity checkout, run: "
-            'pip install ".[cpu]" (or ".[gpu]" for an NVIDIA GPU)'
+            "Running an ONNX model needs onnxruntime, which comes with the 'cpu' extra, or with 'gpu' for an "
+            f"NVIDIA GPU. Run one of: {install_command('cpu')}, or {install_command('gpu')}"
         )
     from nncomplexity.probe.onnx_task import onnx_task
 

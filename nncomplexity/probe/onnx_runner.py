@@ -10,6 +10,7 @@ import numpy as np
 import onnxruntime as ort
 from numpy.typing import NDArray
 
+from nncomplexity.errors import install_command
 from nncomplexity.probe import onnx_profile
 from nncomplexity.probe.job import Cause, Feed, Job, OnnxTask, Peak, ProbeError
 from nncomplexity.probe.onnx_profile import CPU, CUDA, Event
@@ -23,8 +24,8 @@ OVERFLOW = "one call runs more nodes than onnxruntime's profiler can record"
 def require_cuda() -> None:
     if CUDA not in ort.get_available_providers():
         raise ProbeError(
-            "This onnxruntime has no CUDA provider. Uninstall onnxruntime, then in the nncomplexity checkout "
-            'run: pip install ".[gpu]"',
+            "This onnxruntime has no CUDA provider, which comes with the 'gpu' extra. "
+            f"Uninstall onnxruntime, then run: {install_command('gpu')}",
             Cause.NO_DEVICE,
         )
     ort.preload_dlls()  # Finds CUDA and cuDNN where pip has put them.

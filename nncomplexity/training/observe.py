@@ -98,9 +98,10 @@ def batch_shape(batch: Any) -> tuple[int, ...] | None:
         return tuple(batch.shape) or None
     first = None
     items = batch.values() if isinstance(batch, Mapping) else batch if isinstance(batch, tuple | list) else ()
-    if any(len(shape := getattr(item, "shape", ())) == 3 and shape[0] in (1, 3) for item in items):
+    shapes: list[Any] = [getattr(item, "shape", ()) for item in items]
+    if any(len(each) == 3 and each[0] in (1, 3) for each in shapes):
         # These may be single pictures, whose first dimension is their channels.
-        items = [item for item in items if len(getattr(item, "shape", ())) >= 4]
+        items = [item for item, each in zip(items, shapes, strict=True) if len(each) >= 4]
     for item in items:
         shape = batch_shape(item)
         if shape and len(shape) >= 4:

@@ -24,6 +24,7 @@ __all__ = [
     "content",
     "format_of",
     "html",
+    "json_bytes",
     "render",
     "save",
 ]
@@ -78,10 +79,14 @@ def save(
     return [path, *(path.parent / name for name in beside)]
 
 
+def json_bytes(data: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"
+
+
 def content(format: str, data: object, document_for: Callable[[str], Document], drawings: Drawings) -> bytes:
     """`data` as JSON, or `document_for(format)` in any other format."""
     if format == "json":
-        return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"
+        return json_bytes(data)
     return render(document_for(format), format, drawings)
 
 

@@ -141,3 +141,8 @@ def test_a_complex_parameter_is_two_numbers_of_the_declared_precision():
         "(complex64[3] x) => (complex64[] y)", "y = Add (x, w)", w=np.array([1j, 2, 3], np.complex64)
     )
     assert profile(proto, precision="fp16").models[0].parameter_bits == 3 * 2 * 16
+
+
+def test_integer_weights_keep_their_precision_whatever_is_declared():
+    report = profile(FIXTURES / "luma_filter_int8.onnx", input="64x64", precision="4 (I)")
+    assert (report.precision, report.models[0].precision_declared) == ("8 (I)", False)

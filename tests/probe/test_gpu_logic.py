@@ -184,7 +184,7 @@ def test_a_runtime_without_cuda_is_a_gap_only_if_the_gpu_was_asked_for(hardware,
     monkeypatch.setattr(onnx_runner, "_use_tight_arena", lambda _: None)  # It is for one use in a process.
     measured = probed(fan_out(), input="8x8", probe={"device": device})
     assert measured.cpu and measured.gpu is None
-    assert ".[gpu]" in measured.not_measured["gpu"] and bool(measured.gaps) == is_gap
+    assert "onnxruntime-gpu" in measured.not_measured["gpu"] and bool(measured.gaps) == is_gap
 
 
 @pytest.mark.parametrize(

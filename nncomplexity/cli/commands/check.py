@@ -16,7 +16,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("check", short_help="Fail if a budget is broken, or a figure has grown.")
-@click.argument("sources", metavar="[MODEL...]", nargs=-1)
+@click.argument("sources", type=click.Path(), metavar="[MODEL...]", nargs=-1)
 @click.option(
     "--max",
     "maxima",

@@ -26,7 +26,7 @@ def step(value: str) -> float:
 
 
 @click.command("compress")
-@click.argument("source", metavar="MODEL|WEIGHTS")
+@click.argument("source", type=click.Path(), metavar="MODEL|WEIGHTS")
 @click.option("--step", type=step, metavar="S", help="The weights' step, such as 0.004, 2^-8 or 1/256.")
 @click.option("--fine-step", type=step, metavar="S", help="For biases and normalisation.  [default: step/64]")
 @click.option(

@@ -10,8 +10,8 @@ from nncomplexity.cli.output import Output, finish, output_options
 
 
 @click.command("diff", short_help="What changed between two models, proposals or reports.")
-@click.argument("before", metavar="A")
-@click.argument("after", metavar="B")
+@click.argument("before", type=click.Path(), metavar="A")
+@click.argument("after", type=click.Path(), metavar="B")
 @model_options
 @click.option("--layers", is_flag=True, help="List every layer that changed, not only the largest changes.")
 @output_options

@@ -11,7 +11,7 @@ from nncomplexity.errors import InputError
 
 
 @click.command("init", short_help="Write a proposal file, with budgets a little above today's figures.")
-@click.argument("sources", metavar="MODEL...", nargs=-1, required=True)
+@click.argument("sources", type=click.Path(), metavar="MODEL...", nargs=-1, required=True)
 @model_options
 @click.option(
     "-o",

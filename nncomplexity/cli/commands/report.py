@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command("report", short_help="MACs, parameters, precision, layers and memory.")
-@click.argument("sources", metavar="MODEL...", nargs=-1, required=True)
+@click.argument("sources", type=click.Path(), metavar="MODEL...", nargs=-1, required=True)
 @model_options
 @click.option("--layers", is_flag=True, help="List each layer, and what is live at the peak of memory.")
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="List the cost by module, N levels deep.")

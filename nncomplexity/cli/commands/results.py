@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 @click.command("results")
 @click.argument("saved", required=False, type=click.Path(path_type=Path), metavar="[SAVED.json]")
-@click.option("--anchor", metavar="DIR|TABLE", help="The anchor's logs, or its rate points.")
-@click.option("--test", metavar="DIR|TABLE", help="The test's logs, or its rate points.")
+@click.option(
+    "--anchor", type=click.Path(), metavar="DIR|TABLE", help="The anchor's logs, or its rate points."
+)
+@click.option("--test", type=click.Path(), metavar="DIR|TABLE", help="The test's logs, or its rate points.")
 @click.option(
     "--configuration", metavar="AI|RA|LB|LP", help="What a table holds. Of several, use only this one."
 )
