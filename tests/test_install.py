@@ -21,12 +21,18 @@ EXTRAS = PROJECT["optional-dependencies"]
 OWN = {"nncomplexity", "benchmarks", "docs", "examples", "fixtures", "tests"}
 # The benchmarks skip these by name where they are absent.
 OPTIONAL_PEERS = {"compressai", "nncodec", "spandrel", "timm", "transformers"}
-# A None in sys.modules makes a module look absent, both to `import` and to find_spec.
 LAUNCHER = """
 import sys, warnings
+from importlib.machinery import PathFinder
 folder, hidden, *arguments = sys.argv[1:]
 sys.path.insert(0, folder)
-sys.modules.update(dict.fromkeys(hidden.split()))
+
+class Hiding(PathFinder):
+    @classmethod
+    def find_spec(cls, name, path=None, target=None):
+        return None if name in hidden.split() else super().find_spec(name, path, target)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Hiding
 warnings.filterwarnings("error", category=EncodingWarning, module="nncomplexity")
 from nncomplexity.cli import main
 assert main.__file__.startswith(folder)
