@@ -60,6 +60,8 @@ def answer_that_avoids_raising() -> bool | None:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_code.co_filename.startswith(_OURS):
         frame = frame.f_back
+    if frame and frame.f_code.co_name == "_all_true_or_runtime_assert":
+        return True  # From PyTorch 2.15, distributions check their arguments through this helper.
     return _harmless_answer(frame.f_code, frame.f_lasti) if frame else None
 
 
