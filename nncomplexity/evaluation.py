@@ -70,17 +70,17 @@ def refuse_options(saved: object, given: Mapping[str, Any], extras: Extras) -> N
 def evaluate(proposal: Proposal, extras: Extras) -> Report:
     refuse_overwriting(extras.protect, _named_files(proposal))
     counts, models = [], []
-    for member in track(proposal.members, "Counting", "model"):
-        try:
-            with without_collection():
+    with without_collection():
+        for member in track(proposal.members, "Counting", "model"):
+            try:
                 count = count_model(member.source, member.options, member.args, member.kwargs)
                 models.append(_described(count, member, extras))
-        except InputError as error:
-            if not proposal.path or isinstance(error, MissingExtraError):
-                raise
-            raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
-        refuse_overwriting(extras.protect, count.model.files)
-        counts.append(count)
+            except InputError as error:
+                if not proposal.path or isinstance(error, MissingExtraError):
+                    raise
+                raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
+            refuse_overwriting(extras.protect, count.model.files)
+            counts.append(count)
     if extras.cross_check and all(model.framework != "PyTorch" for model in models):
         raise InputError("--cross-check runs fvcore, which takes only PyTorch models. Leave it out.")
     combine(proposal, list(models))  # A proposal that is not valid fails before anything is measured.

@@ -1,5 +1,7 @@
 """The `nncomplexity` command, and the only place where an exception becomes a message."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -75,5 +77,6 @@ def main() -> None:
     \b
     Exit codes: 0 done and exact, 1 over budget, 2 bad input, 3 incomplete.
     """
+    atexit.register(gc.freeze)  # Else Python's last collection walks every graph, only to exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every console can show × and ≥.
