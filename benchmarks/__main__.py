@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nncomplexity import machine
 
-LONG = ("breadth", "ddflow")
-"""These take many minutes, so they run only when named."""
+LONG = ("breadth",)
+"""This takes many minutes, so it runs only when named."""
 
 
 def main() -> int:
