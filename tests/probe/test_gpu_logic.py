@@ -196,7 +196,9 @@ def test_a_driver_that_offers_no_gpu_says_why(hardware, monkeypatch, status, say
     assert says in on_gpu(fan_out()).gaps[0]
 
 
-@pytest.mark.parametrize(("listed_id", "says"), [(os.getpid(), "this process"), (-5, "whole GPU")])
+@pytest.mark.parametrize(
+    ("listed_id", "says"), [(os.getpid(), "this process"), (-5, "whole GPU")], ids=["own id", "host id"]
+)
 def test_nvml_falls_back_to_the_whole_gpu_and_says_so(hardware, listed_id, says):
     hardware.listed_id = listed_id
     found = gpu.CudaDevice().rise(lambda: setattr(hardware, "own", 3 * GB))
