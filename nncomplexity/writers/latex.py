@@ -171,6 +171,8 @@ def _long_table(grid: Grid, fit: Fit, font: str, share: float, notes: str) -> st
         r"\csname if@twocolumn\endcsname\onecolumn\def\nncresume{\twocolumn}\else\def\nncresume{}\fi",
         f"{{{font}\\setlength{{\\LTcapwidth}}{{\\linewidth}}\\setlength{{\\LTpost}}{{0pt}}",
         f"\\begin{{longtable}}{{{columns}}}",
+        # Without a header, only this hidden row gives the rules their width in the first run.
+        "" if grid.header else f"{' & '.join('~' for _ in grid.numeric)}\\kill",
         caption and f"{caption}\\\\",
         f"{head}\n\\endfirsthead\n{head}\n\\endhead\n\\bottomrule\n\\endfoot",
         *_rows(grid, fit, True, "\\addlinespace"),  # A rule would double the one at a page's end.
