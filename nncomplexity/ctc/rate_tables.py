@@ -50,6 +50,8 @@ USUAL_NAMES["y"] += " psnr psnr_db"
 USUAL_NAMES["ms_ssim_y"] += " ms_ssim ms_ssim_db"
 RATE_UNITS = (
     (r"bpp|pixel", BPP, 1.0),
+    (r"kbytes?(/s|ps|_per_s)", KBPS, 8.0),
+    (r"mbytes?(/s|ps|_per_s)", KBPS, 8e3),
     (r"kbps|kb(it)?s?(/|_per_|_)s", KBPS, 1.0),
     (r"mbps|mb(it)?s?(/|_per_|_)s", KBPS, 1e3),
     (r"bps|bits?(/|_per_)s", KBPS, 1e-3),
@@ -212,8 +214,10 @@ def _filled_down(cells: list[str]) -> list[str]:
 
 def _rate_unit(*labels: str) -> tuple[str, float]:
     for label in labels:
+        # In kB/s the capital means bytes. In KB/S or KBPS, all in capitals, it means nothing.
+        name = re.sub(r"(?<=[kKM])B(?=/s|ps)", "byte", label).lower().replace(" ", "_")
         for words, unit, factor in RATE_UNITS:
-            if re.search(words, label.lower().replace(" ", "_")):
+            if re.search(words, name):
                 return unit, factor
     return UNSTATED, 1.0
 

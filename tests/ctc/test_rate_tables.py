@@ -156,3 +156,19 @@ def test_names_with_spaces_do_not_shift_columns_that_spaces_separate(against_sam
     assert against_sample(f"Sequence QP kbps Y U V \n{body}").complete
     with pytest.raises(InputError, match=r"line 2 has 6 cells, but the header has 9.*commas"):
         against_sample(f"Sequence QP kbps Y PSNR U PSNR V PSNR\n{body}")
+
+
+@pytest.mark.parametrize(
+    ("title", "kilobits"), [("kB/s", 8), ("kBps", 8), ("Rate (MB/s)", 8000), ("kb/s", 1), ("KB/S", 1)]
+)
+def test_a_rate_in_bytes_is_not_read_as_bits(against_sample, title, kilobits):
+    def bd_rate(text, **options):
+        return against_sample(text, **options).configurations["RA"].sequences["BQSquare"].bd_rate["y"]
+
+    header, *rows = (line.split(",") for line in TEST.splitlines())
+    column = header.index("kbps")
+    header[column] = title
+    for row in rows:
+        row[column] = repr(float(row[column]) / kilobits)
+    text = "\n".join(map(",".join, [header, *rows]))
+    assert bd_rate(text, columns={"rate": title}) == pytest.approx(bd_rate(TEST))
