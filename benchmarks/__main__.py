@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from nncomplexity import machine
+from nncomplexity.support import machine
 
 LONG = ("breadth",)
 """This takes many minutes, so it runs only when named."""

@@ -23,11 +23,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.harness import Row, installed, show
-from nncomplexity.analysis import count_model
+from nncomplexity.api.counting import count_model
 from nncomplexity.counters import formulas
-from nncomplexity.counting import Count
-from nncomplexity.errors import InputError
+from nncomplexity.counters.count import Count
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import InputError
 
 RIGHT, INCOMPLETE, REFUSED, WRONG, NO_FILE = "right", "incomplete", "refused", "WRONG", "no file"
 MOST_DYNAMO_NODES = 600

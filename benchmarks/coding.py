@@ -16,11 +16,11 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file, save_file
 
 from benchmarks.harness import NNCOMPLEXITY, Row, installed, peak_megabytes, seconds, show
-from nncomplexity.coding import compress, decompress
+from nncomplexity.api.compress import compress, decompress
 from nncomplexity.deepcabac.codec import encode
 from nncomplexity.deepcabac.tensor_files import from_mapping
 from nncomplexity.deepcabac.weights import Settings
-from nncomplexity.machine import usable_cores
+from nncomplexity.support.machine import usable_cores
 
 Weights = dict[str, np.ndarray]
 UNARY_BINS, STEPS_PER_OCTAVE = 11, 4

@@ -13,7 +13,7 @@ from fixtures.results.build import QPS, encoder_log, frame_pair, pictures, write
 from nncomplexity.ctc.quality import measure_quality
 from nncomplexity.ctc.results import compare_results
 from nncomplexity.ctc.sequences import CLIPS
-from nncomplexity.machine import usable_cores
+from nncomplexity.support.machine import usable_cores
 
 SPEED_UP = 3
 LOG_SECONDS = 5

@@ -10,7 +10,7 @@ import onnx
 from nncomplexity.frontends.onnx import control, sequences
 from nncomplexity.frontends.onnx.rules import RULES
 from nncomplexity.proposal.file import ProposalFile
-from nncomplexity.report import Report
+from nncomplexity.report.complexity import Report
 
 FOLDER = Path(__file__).parent
 HEAD = """# ONNX operators

@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nncomplexity.api import Report, load_report, profile
-    from nncomplexity.coding import compress, decompress
+    from nncomplexity.api.compress import compress, decompress
+    from nncomplexity.api.profile import Report, load_report, profile
     from nncomplexity.ctc.bd_rate import bd_rate
     from nncomplexity.ctc.quality import measure_quality
     from nncomplexity.ctc.results import compare_results
-    from nncomplexity.errors import InputError
     from nncomplexity.frontends.custom import Cost, register_rule
+    from nncomplexity.support.errors import InputError
     from nncomplexity.training import Recorder
 
 __all__ = [
@@ -28,12 +28,12 @@ __all__ = [
     "register_rule",
 ]
 _HOMES = {
-    "api": ("Report", "load_report", "profile"),
-    "coding": ("compress", "decompress"),
+    "api.profile": ("Report", "load_report", "profile"),
+    "api.compress": ("compress", "decompress"),
     "ctc.bd_rate": ("bd_rate",),
     "ctc.quality": ("measure_quality",),
     "ctc.results": ("compare_results",),
-    "errors": ("InputError",),
+    "support.errors": ("InputError",),
     "frontends.custom": ("Cost", "register_rule"),
     "training": ("Recorder",),
 }

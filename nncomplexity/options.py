@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from nncomplexity.errors import InputError, suggestion
 from nncomplexity.graph.tensors import parse_precision
-from nncomplexity.sizes import LARGEST_SIDE, parse_size
+from nncomplexity.support.errors import InputError, suggestion
+from nncomplexity.support.sizes import LARGEST_SIDE, parse_size
 
 Positive = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
 Chroma = Literal["400", "420", "422", "444"]

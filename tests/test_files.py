@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from nncomplexity.files import write_atomically
+from nncomplexity.support.files import write_atomically
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no permission bits")

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from nncomplexity import machine
 from nncomplexity.cli.output import Output
-from nncomplexity.errors import Exit, InputError, require_extra
-from nncomplexity.files import write_atomically
-from nncomplexity.sizes import parse_size
+from nncomplexity.support import machine
+from nncomplexity.support.errors import Exit, InputError, require_extra
+from nncomplexity.support.files import write_atomically
+from nncomplexity.support.sizes import parse_size
 
 POSITIVE = click.IntRange(min=1)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from nncomplexity.files import write_atomically
+from nncomplexity.support.files import write_atomically
 
 from .model import DDFlow
 

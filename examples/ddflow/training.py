@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nncomplexity.errors import InputError
-from nncomplexity.files import write_atomically
-from nncomplexity.progress import track
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import write_atomically
+from nncomplexity.support.progress import track
 from nncomplexity.training import Recorder
 
 from . import losses

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import click
 
 from nncomplexity import writers
-from nncomplexity.errors import InputError
 from nncomplexity.proposal.gate import Check
+from nncomplexity.support.errors import InputError
 from nncomplexity.views.verdicts import check_document, failure_text, failures, label
 
 NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")

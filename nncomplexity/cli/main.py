@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from nncomplexity.cli import commands
-from nncomplexity.errors import Exit, InputError
+from nncomplexity.support.errors import Exit, InputError
 
 INTERRUPTED = 130
 

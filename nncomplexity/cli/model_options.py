@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 OPTIONS = {
     "--input WxH": "The picture, in luma samples: 3840x2160, 4K or 1080p.",

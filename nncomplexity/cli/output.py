@@ -9,8 +9,8 @@ import click
 
 from nncomplexity import writers
 from nncomplexity.document import Document
-from nncomplexity.errors import Exit, InputError
-from nncomplexity.files import refuse_overwriting
+from nncomplexity.support.errors import Exit, InputError
+from nncomplexity.support.files import refuse_overwriting
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nncomplexity.probe.schema import PROBE_OPTIONS, ProbeOptions, make_probe_options
+from nncomplexity.report.measured import PROBE_OPTIONS, ProbeOptions, make_probe_options
 
 _DEFAULTS = ProbeOptions()
 _OPTIONS = (

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from nncomplexity.counters.flow import Flow
 from nncomplexity.counters.macs import Charge
 from nncomplexity.counters.weights import Weights
 from nncomplexity.graph import Node, Role, Tensor
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.flow import Flow
 
 NO_PRECISION = "none"
 

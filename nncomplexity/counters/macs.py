@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nncomplexity.counters import formulas
-from nncomplexity.counters.flow import Flow
 from nncomplexity.counters.formulas import Term
 from nncomplexity.counters.weights import Weights
 from nncomplexity.graph import Branch, Loop, Node, Role
+from nncomplexity.graph.flow import Flow
 from nncomplexity.options import Convention
 
 

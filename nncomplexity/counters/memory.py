@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 
-from nncomplexity.counters.flow import Flow
 from nncomplexity.graph import ElementType, Loop, Node, Role, Tensor, every_node
+from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.structure import bodies_of, values_read
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nncomplexity.counters.flow import LEARNED_ROLES, Flow
 from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.flow import LEARNED_ROLES, Flow
 
 MOST_INSPECTED = 1 << 23
 """Elements of the largest tensor whose values are read to see whether it is a mask or a grid."""

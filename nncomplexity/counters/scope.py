@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from nncomplexity.counters.flow import Flow
-from nncomplexity.errors import InputError, suggestion
 from nncomplexity.graph import Graph, Node, Tensor, every_node
+from nncomplexity.graph.flow import Flow
+from nncomplexity.support.errors import InputError, suggestion
 
 
 def part_of(flow: Flow, scope: str) -> Graph:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nncomplexity.counters.flow import LEARNED_ROLES, Flow
 from nncomplexity.counters.parameters import Parameters
 from nncomplexity.graph import Branch, ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.flow import LEARNED_ROLES, Flow
 
 PASSES_ON = (op.Movement, op.Elementwise, Branch)
 KEEPS_ZEROS = (op.Copy, op.Transposition, op.Quantisation, op.Broadcast)

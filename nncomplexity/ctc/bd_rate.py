@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 Curve = Sequence[tuple[float, float]]
 """Points as (rate, quality), in any order."""

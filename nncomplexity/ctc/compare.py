@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
 from nncomplexity.ctc.bd_rate import CurveError, NoOverlapError, bd_rate
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side, qps_of
-from nncomplexity.ctc.schema import (
+from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Experiment, Point, qps_of
+from nncomplexity.ctc.sequences import CLIPS, INTRA_SUBSAMPLING, QPS
+from nncomplexity.report.results import (
     MEASURES,
     MS_SSIM,
     TIMES,
@@ -16,8 +17,7 @@ from nncomplexity.ctc.schema import (
     SequenceResult,
     split_figures,
 )
-from nncomplexity.ctc.sequences import CLIPS, INTRA_SUBSAMPLING, QPS
-from nncomplexity.errors import listing
+from nncomplexity.support.errors import listing
 
 FEWEST_POINTS = 4
 """Curves may differ in their number of points only if each has this many."""
@@ -31,14 +31,14 @@ class Comparison:
     """The anchor and the test in one configuration."""
 
     configuration: str
-    anchor: Side
-    test: Side
+    anchor: Experiment
+    test: Experiment
     ms_ssim_in_db: bool
 
-    def curves(self, side: Side) -> dict[str, list[Point]]:
+    def curves(self, side: Experiment) -> dict[str, list[Point]]:
         return side.curves.get(self.configuration, {})
 
-    def measured(self, side: Side) -> set[str]:
+    def measured(self, side: Experiment) -> set[str]:
         return {name for curve in self.curves(side).values() for point in curve for name in point.values}
 
     def baselines(self) -> dict[str, str]:

@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from nncomplexity.ctc.logs import Structure
-from nncomplexity.ctc.points import Point, Side, qps_of
-from nncomplexity.ctc.schema import ConfigurationResult, SequenceResult, Setup
+from nncomplexity.ctc.points import Experiment, Point, qps_of
 from nncomplexity.ctc.sequences import (
     CLASSES,
     CLIPS,
@@ -15,7 +14,8 @@ from nncomplexity.ctc.sequences import (
     QPS,
     Clip,
 )
-from nncomplexity.errors import listing
+from nncomplexity.report.results import ConfigurationResult, SequenceResult, Setup
+from nncomplexity.support.errors import listing
 
 LONGEST_DELAY_FRAMES = 64
 LONGEST_ACCESS_SECONDS = 1.6
@@ -23,7 +23,7 @@ RATE_TOLERANCE = 0.10
 
 
 def departures(
-    tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Side], anchor: Setup, test: Setup
+    tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Experiment], anchor: Setup, test: Setup
 ) -> list[str]:
     found = []
     if not tables.keys() & {"RA", *LOW_DELAY}:

@@ -7,18 +7,18 @@ from pathlib import Path, PurePosixPath
 
 from nncomplexity.ctc.identify import Patterns, identify
 from nncomplexity.ctc.logs import Log, is_log, read_logs
-from nncomplexity.ctc.points import KBPS, Side
+from nncomplexity.ctc.points import KBPS, Experiment
 from nncomplexity.ctc.segments import Numbered, joined_point
-from nncomplexity.errors import InputError, listing
-from nncomplexity.files import unreadable
-from nncomplexity.progress import track
+from nncomplexity.support.errors import InputError, listing
+from nncomplexity.support.files import unreadable
+from nncomplexity.support.progress import track
 
 Runs = dict[tuple[str, str, float], list[Numbered]]
 """The logs of each configuration, sequence and QP."""
 
 
-def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock: str) -> Side:
-    side = Side(KBPS)
+def read_folder(root: Path, patterns: Patterns, configuration: str | None, clock: str) -> Experiment:
+    side = Experiment(KBPS)
     runs: Runs = {}
     guessed = []
     every, others = _logs(root)

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from nncomplexity.ctc import names
 from nncomplexity.ctc.logs import Log
 from nncomplexity.ctc.sequences import QPS
-from nncomplexity.errors import InputError, suggestion
+from nncomplexity.support.errors import InputError, suggestion
 
 FIELDS = {
     "sequence": r"[^/]+?",

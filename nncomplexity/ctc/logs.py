@@ -9,9 +9,9 @@ from itertools import accumulate, pairwise
 from operator import sub
 from pathlib import Path
 
-from nncomplexity.ctc.schema import MS_SSIM, PLANES, PSNR
-from nncomplexity.files import read_bytes, unreadable
-from nncomplexity.sizes import Size
+from nncomplexity.report.results import MS_SSIM, PLANES, PSNR
+from nncomplexity.support.files import read_bytes, unreadable
+from nncomplexity.support.sizes import Size
 
 HEAD_BYTES = 1 << 16
 """A file is a log if it shows a banner, a picture or a summary this early. Videos are never read whole."""

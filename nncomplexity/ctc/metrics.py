@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from nncomplexity.ctc.schema import LOSSLESS_PSNR
+from nncomplexity.report.results import LOSSLESS_PSNR
 
 Plane = NDArray[np.uint16]
 Samples = NDArray[Any]

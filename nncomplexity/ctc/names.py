@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from nncomplexity.ctc.sequences import CLIPS, WQVGA, WVGA
-from nncomplexity.errors import InputError, suggestion
-from nncomplexity.sizes import Size
-from nncomplexity.tables import name_key
+from nncomplexity.support.csv_files import name_key
+from nncomplexity.support.errors import InputError, suggestion
+from nncomplexity.support.sizes import Size
 
 START = r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))"
 END = r"(?:(?![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?=(?i:qp?)[0-9]))"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nncomplexity.ctc.logs import Structure
-from nncomplexity.sizes import Size
+from nncomplexity.support.sizes import Size
 
 KBPS, BPP, BITS, UNSTATED = "kbit/s", "bit/pixel", "bits", ""
 
@@ -31,7 +31,7 @@ def qps_of(curve: Iterable[Point]) -> frozenset[float]:
 
 
 @dataclass
-class Side:
+class Experiment:
     unit: str
     curves: dict[str, dict[str, list[Point]]] = field(default_factory=dict)
     """By configuration, then by sequence."""

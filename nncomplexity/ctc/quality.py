@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from nncomplexity.ctc.schema import PLANES, SCHEMA
 from nncomplexity.ctc.yuv import YuvFile, open_pair
-from nncomplexity.errors import InputError, listing, require_extra
-from nncomplexity.machine import usable_cores
-from nncomplexity.progress import track
-from nncomplexity.sizes import Size, parse_size
+from nncomplexity.report.results import PLANES, SCHEMA
+from nncomplexity.support.errors import InputError, listing, require_extra
+from nncomplexity.support.machine import usable_cores
+from nncomplexity.support.progress import track
+from nncomplexity.support.sizes import Size, parse_size
 
 Scores = tuple[float, float | None]
 """One plane's PSNR and MS-SSIM."""

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from nncomplexity.ctc import names
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Point, Side, qps_of
-from nncomplexity.ctc.schema import MEASURES, MS_SSIM, PLANES, PSNR, TIMES
-from nncomplexity.errors import InputError, listing, suggestion
-from nncomplexity.sizes import Size
-from nncomplexity.tables import Sheet, name_key, read_table
+from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Experiment, Point, qps_of
+from nncomplexity.report.results import MEASURES, MS_SSIM, PLANES, PSNR, TIMES
+from nncomplexity.support.csv_files import Sheet, name_key, read_table
+from nncomplexity.support.errors import InputError, listing, suggestion
+from nncomplexity.support.sizes import Size
 
 REQUIRED = ("sequence", "rate", "y")
 USUAL_NAMES = {
@@ -130,7 +130,7 @@ def _pair(text: str) -> tuple[str, str]:
     return key.strip(), title
 
 
-def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> Side:
+def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> Experiment:
     sheet = read_table(path, columns.known_names())
     at = columns.locate(sheet)
     sheet = _without_remarks(sheet, at)
@@ -146,7 +146,7 @@ def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> 
         if field in (*MEASURES, "rate", "qp", "frames", "fps", "width", "height", "gpu_time")
     }
     texts = {field: _filled_down(sheet.texts(at[field])) for field in at if field not in numbers}
-    side = Side(unit)
+    side = Experiment(unit)
     default = configuration or (None if "configuration" in at else _configuration_of_file(path))
     spellings: dict[tuple[str, str], str] = {}
     for row, line in enumerate(sheet.lines):
@@ -260,7 +260,7 @@ def _configuration_of_file(path: Path) -> str:
     return names.configuration_named(path.stem, str(path))
 
 
-def _refuse_repeated_qps(side: Side, path: Path) -> None:
+def _refuse_repeated_qps(side: Experiment, path: Path) -> None:
     for configuration, curves in side.curves.items():
         for sequence, curve in curves.items():
             seen: dict[float, Point] = {}

@@ -14,20 +14,21 @@ from nncomplexity.ctc.departures import departures
 from nncomplexity.ctc.folders import read_folder
 from nncomplexity.ctc.identify import Patterns
 from nncomplexity.ctc.logs import is_log
-from nncomplexity.ctc.points import KBPS, UNSTATED, Side
+from nncomplexity.ctc.points import KBPS, UNSTATED, Experiment
 from nncomplexity.ctc.rate_tables import Columns, read_rate_table
-from nncomplexity.ctc.schema import (
+from nncomplexity.ctc.schema import ResultsSpec
+from nncomplexity.ctc.sequences import CLASSES, OVERALL_CLASSES
+from nncomplexity.report.results import (
+    CONFIGURATIONS,
     MEASURES,
     MS_SSIM,
     TIMES,
     ConfigurationResult,
     Results,
-    ResultsSpec,
     Setup,
 )
-from nncomplexity.ctc.sequences import CLASSES, CONFIGURATIONS, OVERALL_CLASSES
-from nncomplexity.errors import InputError, listing, suggestion
-from nncomplexity.tables import name_key
+from nncomplexity.support.csv_files import name_key
+from nncomplexity.support.errors import InputError, listing, suggestion
 
 OTHER = "Other"
 
@@ -119,7 +120,7 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
     )
 
 
-def _read(spec: ResultsSpec, folder: Path) -> dict[str, Side]:
+def _read(spec: ResultsSpec, folder: Path) -> dict[str, Experiment]:
     stated = spec.configuration
     configuration = None if stated is None else names.configuration_named(stated, f"'{stated}'")
     patterns, columns = Patterns(spec.pattern), Columns(spec.columns)
@@ -149,7 +150,7 @@ def _read(spec: ResultsSpec, folder: Path) -> dict[str, Side]:
     return sides
 
 
-def _class_members(spec: ResultsSpec, sides: Iterable[Side]) -> dict[str, list[str]]:
+def _class_members(spec: ResultsSpec, sides: Iterable[Experiment]) -> dict[str, list[str]]:
     """Every class with its sequences, in the order of the table. Each sequence is in one."""
     class_of = {sequence: name for name, sequences in CLASSES.items() for sequence in sequences}
     found = {s.casefold(): s for side in sides for curves in side.curves.values() for s in curves}
@@ -182,7 +183,7 @@ def _class_named(given: str, members: Mapping[str, list[str]], option: str) -> s
     raise InputError(f"{option} names '{given}', which is no class. {suggestion(given, members)}")
 
 
-def _select(spec: ResultsSpec, sides: Iterable[Side], members: Mapping[str, list[str]]) -> None:
+def _select(spec: ResultsSpec, sides: Iterable[Experiment], members: Mapping[str, list[str]]) -> None:
     chosen = set(names.choose_sequences(spec.sequences, members))
     present = {point.qp for side in sides for point in side.points()}
     if absent := [qp for qp in spec.qps if qp not in present]:
@@ -196,7 +197,7 @@ def _select(spec: ResultsSpec, sides: Iterable[Side], members: Mapping[str, list
                     curves[sequence] = [p for p in curves[sequence] if p.qp is None or p.qp in spec.qps]
 
 
-def _contents(side: Side) -> str:
+def _contents(side: Experiment) -> str:
     return (
         "; ".join(f"{name} of {listing(curves, 3)}" for name, curves in side.curves.items() if curves)
         or "none"
@@ -217,7 +218,7 @@ def _one_sided_measures(comparison: Comparison) -> list[str]:
     return notes
 
 
-def _setup(side: Side, source: str, environment: str | None) -> Setup:
+def _setup(side: Experiment, source: str, environment: str | None) -> Setup:
     points = side.points()
     gpu_times = []
     for field, label in (("gpu_enc_time", "encoder "), ("gpu_dec_time", "decoder "), ("gpu_time", "")):
@@ -234,7 +235,7 @@ def _setup(side: Side, source: str, environment: str | None) -> Setup:
 
 
 def _method(
-    spec: ResultsSpec, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Side]
+    spec: ResultsSpec, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Experiment]
 ) -> list[str]:
     measures = {measure for table in tables.values() for measure in table.measures}
     notes = ["BD-rate: PCHIP of log rate over quality, on the shared range. A negative figure is a saving."]

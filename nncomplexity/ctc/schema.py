@@ -1,33 +1,13 @@
-"""What `results` is asked for and what it answers, as plain data. Importing this costs next to nothing."""
+"""What `results` is asked for, and the way back from its saved answer."""
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 
-from nncomplexity.ctc.sequences import CONFIGURATIONS
-from nncomplexity.errors import InputError, refuse_newer
-from nncomplexity.files import named_path, read_text
-
-SCHEMA = 1
-PLANES = ("y", "u", "v")
-PSNR = PLANES
-LOSSLESS_PSNR = 999.99
-"""In dB, as VTM writes it."""
-MS_SSIM = ("ms_ssim_y", "ms_ssim_u", "ms_ssim_v")
-TIMES = ("enc_time", "dec_time", "gpu_enc_time", "gpu_dec_time")
-MEASURES = dict(
-    zip(
-        (*PSNR, *MS_SSIM, *TIMES),
-        (
-            *("Y-PSNR", "U-PSNR", "V-PSNR", "Y-MS-SSIM", "U-MS-SSIM", "V-MS-SSIM"),
-            *("EncT", "DecT", "EncT GPU", "DecT GPU"),
-        ),
-        strict=True,
-    )
-)
-"""What a rate point can hold, and the title of the column that compares it."""
+from nncomplexity.report.results import SCHEMA, Results
+from nncomplexity.support.files import named_path, read_versioned
 
 
 class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -54,120 +34,6 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
         return [named_path(name, folder) for name in (self.anchor, self.test)]
 
 
-class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
-    qp: float | None
-    rate: float
-    frames: int | None
-    values: dict[str, float]
-    """By the keys of MEASURES: PSNR in dB, MS-SSIM from 0 to 1, times in seconds."""
-    sources: list[str]
-
-    def __post_init__(self) -> None:
-        if "y" not in self.values:
-            raise ValueError("A rate point has no Y-PSNR")
-
-
-class Figures(msgspec.Struct, kw_only=True):
-    """One row of the table, in percent. None is unknown: never measured, or named in `withheld`."""
-
-    bd_rate: dict[str, float | None]
-    bd_rate_ms_ssim: dict[str, float | None]
-    time: dict[str, float | None]
-    withheld: list[str]
-
-    def __post_init__(self) -> None:
-        if not (
-            self.bd_rate.keys() == self.bd_rate_ms_ssim.keys() == {*PLANES} and self.time.keys() == {*TIMES}
-        ):
-            raise ValueError("A row lacks a figure")
-
-    def figure(self, measure: str) -> float | None:
-        if measure in MS_SSIM:
-            return self.bd_rate_ms_ssim[measure[-1]]
-        return self.time[measure] if measure in TIMES else self.bd_rate[measure]
-
-
-class SequenceResult(Figures, kw_only=True):
-    sequence_class: str = msgspec.field(name="class")
-    rate_unit: str
-    anchor: list[RatePoint]
-    test: list[RatePoint]
-
-
-class Mean(Figures, kw_only=True):
-    sequences: list[str]
-    absent: list[str]
-    """Sequences that belong in this mean and were not tested."""
-    partial: bool
-
-
-class ConfigurationResult(msgspec.Struct, kw_only=True):
-    measures: list[str]
-    """What both anchor and test hold, by the keys of MEASURES."""
-    sequences: dict[str, SequenceResult]
-    classes: dict[str, Mean]
-    overall: Mean | None
-    overall_classes: list[str]
-
-    def __post_init__(self) -> None:
-        if not self.sequences or any(
-            {*mean.sequences} - self.sequences.keys() for mean in self.classes.values()
-        ):
-            raise ValueError("A sequence has no row")
-
-
-class Setup(msgspec.Struct, kw_only=True):
-    """How the anchor or the test was run. None is not stated."""
-
-    source: str
-    software: list[str]
-    environment: str | None
-    parallel_coding: bool | None
-    gpu_time: str | None
-
-
-class Results(msgspec.Struct, kw_only=True):
-    schema: int = SCHEMA
-    complete: bool
-    gaps: list[str]
-    """Why figures are withheld."""
-    configurations: dict[str, ConfigurationResult]
-    anchor: Setup
-    test: Setup
-    departures: list[str]
-    notes: list[str]
-
-    def __post_init__(self) -> None:
-        refuse_newer(self.schema, SCHEMA, "The results have schema")
-        if self.configurations.keys() - CONFIGURATIONS.keys() or self.complete == bool(self.gaps):
-            raise ValueError("A configuration is unknown, or `complete` and `gaps` disagree")
-
-    def to_dict(self) -> dict[str, Any]:
-        data: dict[str, Any] = msgspec.to_builtins(self)
-        return data
-
-
-class _Versioned(msgspec.Struct):
-    schema: int
-
-
 def load_results(path: str | os.PathLike[str]) -> Results:
     """Read what `results -o FILE.json` wrote."""
-    text = read_text(Path(path))
-    try:
-        version = msgspec.json.decode(text, type=_Versioned).schema
-        refuse_newer(version, SCHEMA, f"The results in {path} have schema")
-        return msgspec.json.decode(text, type=Results)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} holds no saved results: {error}. Give --anchor and --test instead."
-        ) from error
-
-
-def split_figures(figures: dict[str, float]) -> dict[str, Any]:
-    """Figures by measure, as the three fields of Figures."""
-    return {
-        "bd_rate": {plane: figures.get(plane) for plane in PLANES},
-        "bd_rate_ms_ssim": {measure[-1]: figures.get(measure) for measure in MS_SSIM},
-        "time": {measure: figures.get(measure) for measure in TIMES},
-    }
+    return read_versioned(Path(path), Results, SCHEMA, "saved results", "Give --anchor and --test instead.")

@@ -8,7 +8,7 @@ from itertools import pairwise
 from nncomplexity.ctc.logs import Log
 from nncomplexity.ctc.points import Point
 from nncomplexity.ctc.sequences import subsampling
-from nncomplexity.errors import InputError, listing
+from nncomplexity.support.errors import InputError, listing
 
 Numbered = tuple[int | None, Log]
 """A log, and the segment number in its path."""

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from nncomplexity.sizes import Size
+from nncomplexity.support.sizes import Size
 
-CONFIGURATIONS = {"AI": "All intra", "RA": "Random access", "LB": "Low delay B", "LP": "Low delay P"}
 LOW_DELAY = ("LB", "LP")
 QPS = (22, 27, 32, 37, 42)
 CODING_BIT_DEPTH = 10

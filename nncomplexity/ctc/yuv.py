@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from nncomplexity.ctc import names
 from nncomplexity.ctc.sequences import CLIPS, CODING_BIT_DEPTH, Clip
-from nncomplexity.errors import InputError
-from nncomplexity.files import unreadable
-from nncomplexity.sizes import NAMED_SIZES, Size
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import unreadable
+from nncomplexity.support.sizes import NAMED_SIZES, Size
 
 CHROMA_DIVISORS = {"400": None, "420": (2, 2), "422": (2, 1), "444": (1, 1)}
 DEPTH = re.compile(

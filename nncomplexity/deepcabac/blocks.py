@@ -6,7 +6,13 @@ import numpy as np
 
 from nncomplexity.deepcabac.fitting import fit
 from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.loops.entry import Side, choose_block, read_block, round_multiples, write_block
+from nncomplexity.deepcabac.loops.entry import (
+    SideInfo,
+    choose_block,
+    read_block,
+    round_multiples,
+    write_block,
+)
 from nncomplexity.deepcabac.loops.priors import first_contexts
 from nncomplexity.deepcabac.loops.rangecoder import Ints, Values, empty_words, payload_of, words_of
 from nncomplexity.deepcabac.loops.runs import PUBLISHED, Choice
@@ -65,10 +71,10 @@ def decode(payload: bytes | memoryview, shape: tuple[int, ...], mode: Mode) -> V
     return values
 
 
-def _plan(values: Values, mode: Mode) -> tuple[Side, Ints, bytes | None]:
+def _plan(values: Values, mode: Mode) -> tuple[SideInfo, Ints, bytes | None]:
     """How to code the block, and its payload if a trial has made that already."""
     if mode.published:
-        return Side(PUBLISHED), np.zeros((1, 1), np.int64), None
+        return SideInfo(PUBLISHED), np.zeros((1, 1), np.int64), None
     sides, weights = fit(values, mode.dependent)
     if len(sides) == 1:
         return sides[0], weights, None
@@ -82,7 +88,7 @@ def _plan(values: Values, mode: Mode) -> tuple[Side, Ints, bytes | None]:
     return best, weights, payloads[best] if every == 1 else None
 
 
-def _write(values: Values, side: Side, weights: Ints, dependent: bool) -> bytes:
+def _write(values: Values, side: SideInfo, weights: Ints, dependent: bool) -> bytes:
     words = empty_words(values.size)
     filled = write_block(words, values.ravel(), len(values), side, weights, dependent, first_contexts())
     return payload_of(words, filled) or b"\0"

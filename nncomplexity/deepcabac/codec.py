@@ -14,8 +14,8 @@ from nncomplexity.deepcabac.container import DamagedError, Entry, Index, Stream,
 from nncomplexity.deepcabac.elements import INTEGERS, LARGEST, QUANTISED, dtype_of
 from nncomplexity.deepcabac.layout import Array, blocks_of
 from nncomplexity.deepcabac.weights import Contents, Settings, Use, Weight
-from nncomplexity.machine import usable_cores
-from nncomplexity.progress import track
+from nncomplexity.support.machine import usable_cores
+from nncomplexity.support.progress import track
 
 LARGEST_MULTIPLE = 1 << 30
 FEWEST_FOR_THREADS = 1 << 18

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from nncomplexity.errors import require_extra
+from nncomplexity.support.errors import require_extra
 
 require_extra("coding", "Coding weights", "numba")
 

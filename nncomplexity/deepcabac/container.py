@@ -11,8 +11,8 @@ from typing import Annotated
 import msgspec
 
 from nncomplexity.deepcabac.elements import TYPES, dtype_of
-from nncomplexity.errors import InputError, refuse_newer
-from nncomplexity.machine import available_memory
+from nncomplexity.support.errors import InputError, refuse_newer
+from nncomplexity.support.machine import available_memory
 
 MAGIC = b"\x89DCB"
 VERSION = 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nncomplexity.errors import require_extra
+from nncomplexity.support.errors import require_extra
 
 LARGEST = {
     "bfloat16": (2 - 2.0**-7) * 2.0**127,

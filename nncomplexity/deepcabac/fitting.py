@@ -6,7 +6,7 @@ import numpy as np
 
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.loops import survey
-from nncomplexity.deepcabac.loops.entry import Side
+from nncomplexity.deepcabac.loops.entry import SideInfo
 from nncomplexity.deepcabac.loops.priors import CLASS_SIZES
 from nncomplexity.deepcabac.loops.rangecoder import Ints, Values
 from nncomplexity.deepcabac.loops.runs import DENSE, SPARSE
@@ -19,7 +19,7 @@ FEWEST_FOR_TEXTURE = 1500
 _CLASS_LIMITS = ((CLASS_SIZES[1:] + CLASS_SIZES[:-1]) / 2048).tolist()
 
 
-def fit(block: Values, dependent: bool) -> tuple[list[Side], Ints]:
+def fit(block: Values, dependent: bool) -> tuple[list[SideInfo], Ints]:
     """The ways to code the block that are worth a try, and the weights of its taps."""
     rows, taps, columns = block.shape
     count = min(rows * columns, MOST_KERNELS)
@@ -33,12 +33,12 @@ def fit(block: Values, dependent: bool) -> tuple[list[Side], Ints]:
     if precision:
         weight_class = _class_of(int(np.abs(weights).sum()) / (taps * (taps - 1) / 2) / (128 >> precision))
     size = survey.residual_sizes(kernels, weights, sizes)
-    sides = [Side(DENSE, _class_of(size), offset, 0, 0, precision, weight_class)]
+    sides = [SideInfo(DENSE, _class_of(size), offset, 0, 0, precision, weight_class)]
     # Rounding a bell curve gives fewer zeros than this, so the rest were pruned.
     is_pruned = zeros > kernels.size / 50 and zeros * (twos + 1) > (ones + 1) * (max(ones, twos) + 1)
     if is_pruned or zeros > 0.8 * kernels.size:
         least, excess = _non_zero_levels(block, dependent)
-        sparse = Side(SPARSE, _class_of(magnitude), 0, least, excess, precision, weight_class)
+        sparse = SideInfo(SPARSE, _class_of(magnitude), 0, least, excess, precision, weight_class)
         sides = [sparse] if least > 1 and 4 * zeros > kernels.size else [*sides, sparse]
     if texture := _other_texture(block, sizes, size, places):
         sides += [side._replace(texture=texture) for side in sides]

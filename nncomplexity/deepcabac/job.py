@@ -11,12 +11,12 @@ from nncomplexity.deepcabac.container import unpack
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.psnr import Psnr, Runner
 from nncomplexity.deepcabac.samples import generated_samples, given_samples, signature_of
-from nncomplexity.deepcabac.schema import Compression, Quality
 from nncomplexity.deepcabac.search import Metric, Search, quality_of
 from nncomplexity.deepcabac.sizing import tensor_sizes
 from nncomplexity.deepcabac.weights import CONTEXTS, Contents, Settings, require_positive
-from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.graph import Tensor, shape_text
+from nncomplexity.report.coded import Compression, Quality
+from nncomplexity.support.errors import InputError, listing, suggestion
 
 _NUMBERS = ("step", "fine_step", "rate_weight", "fineness", "min_psnr", "peak", "tolerance", "at_least")
 

@@ -10,7 +10,6 @@ from nncomplexity.deepcabac.codec import decode, encode
 from nncomplexity.deepcabac.container import pack_graph, unpack
 from nncomplexity.deepcabac.elements import stored_bytes
 from nncomplexity.deepcabac.job import Source
-from nncomplexity.deepcabac.schema import DEFAULT_STEP, CodedSize
 from nncomplexity.deepcabac.weights import (
     Settings,
     Use,
@@ -20,8 +19,9 @@ from nncomplexity.deepcabac.weights import (
     unique_names,
     use_of_parameter,
 )
-from nncomplexity.errors import listing
 from nncomplexity.graph.model import Model
+from nncomplexity.report.coded import DEFAULT_STEP, CodedSize
+from nncomplexity.support.errors import listing
 
 if TYPE_CHECKING:
     from nncomplexity.frontends.onnx.model import OnnxModel

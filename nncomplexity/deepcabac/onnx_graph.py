@@ -11,10 +11,10 @@ from nncomplexity.deepcabac.container import LARGEST_GRAPH
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.samples import Sample
 from nncomplexity.deepcabac.weights import Named, Use, required_values, unique_names
-from nncomplexity.errors import InputError, listing, require_extra
 from nncomplexity.frontends.onnx.program import Parser
 from nncomplexity.frontends.onnx.values import sparse_value, stored_value
 from nncomplexity.graph import Shape, shape_text
+from nncomplexity.support.errors import InputError, listing, require_extra
 
 Slot = tuple[str, TensorProto]
 IN_GRAPH = " (in the graph)"

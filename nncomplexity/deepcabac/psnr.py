@@ -7,8 +7,8 @@ import numpy as np
 
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.samples import Sample
-from nncomplexity.deepcabac.schema import IDENTICAL_PSNR
-from nncomplexity.errors import InputError
+from nncomplexity.report.coded import IDENTICAL_PSNR
+from nncomplexity.support.errors import InputError
 
 Runner = Callable[[Mapping[str, Array], Sequence[Sample]], list[list[Array]]]
 """Runs the model with these tensors. For each sample it gives the outputs."""

@@ -12,9 +12,9 @@ import numpy as np
 from nncomplexity.deepcabac.elements import TYPES, dtype_of
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.tensor_files import array_of, read_tensors
-from nncomplexity.errors import InputError, listing
-from nncomplexity.files import read_bytes
 from nncomplexity.graph import Shape, Tensor
+from nncomplexity.support.errors import InputError, listing
+from nncomplexity.support.files import read_bytes
 
 FEWEST_VALUES = 1 << 15
 MOST_SAMPLES = 16

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from nncomplexity.deepcabac.codec import decode, encode
 from nncomplexity.deepcabac.container import unpack
 from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.schema import Trial
 from nncomplexity.deepcabac.weights import Contents, Settings
-from nncomplexity.errors import InputError
-from nncomplexity.progress import track
+from nncomplexity.report.coded import Trial
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.progress import track
 
 Metric = Callable[[dict[str, Array]], float]
 """Judges decoded tensors. Higher is better."""

@@ -10,9 +10,9 @@ from nncomplexity.deepcabac.codec import byte_planes, decode, run_jobs, scale
 from nncomplexity.deepcabac.container import Entry, Stream
 from nncomplexity.deepcabac.elements import stored_bytes
 from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.schema import TensorSize
 from nncomplexity.deepcabac.weights import Use, Weight
-from nncomplexity.errors import require_extra
+from nncomplexity.report.coded import TensorSize
+from nncomplexity.support.errors import require_extra
 
 CHUNK = 1 << 16
 """Values that are worked on at once: they stay in the cache."""

@@ -15,8 +15,8 @@ from nncomplexity.counters.parameters import MASK_NAME, STATISTIC_NAME
 from nncomplexity.deepcabac.elements import QUANTISED, TYPES, dtype_of
 from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.weights import Contents, Use, contents_of, use_by_shape
-from nncomplexity.errors import InputError, listing, require_extra, suggestion
-from nncomplexity.files import read_bytes
+from nncomplexity.support.errors import InputError, listing, require_extra, suggestion
+from nncomplexity.support.files import read_bytes
 
 CHECKPOINT_ENDINGS = (".pt", ".pth", ".ckpt", ".bin", ".tar")
 ENDINGS = (".safetensors", ".npz", *CHECKPOINT_ENDINGS)

@@ -17,12 +17,12 @@ from nncomplexity.deepcabac.weights import (
     required_values,
     use_of_parameter,
 )
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch.inputs import callable_of
 from nncomplexity.frontends.torch.model import TorchModel
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import set_evaluation_mode
+from nncomplexity.support.errors import InputError
 
 
 def contents(model: TorchModel, parameters: Parameters, exact: Sequence[str]) -> Contents:

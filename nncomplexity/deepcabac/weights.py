@@ -14,8 +14,8 @@ import numpy as np
 from nncomplexity.counters.parameters import STATISTIC_NAME
 from nncomplexity.deepcabac.elements import INTEGERS, QUANTISED, TYPES
 from nncomplexity.deepcabac.layout import Array
-from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.graph import Role, Shape, Tensor, shape_text
+from nncomplexity.support.errors import InputError, listing, suggestion
 
 FINER = 64
 """The step of biases and normalisation values is this many times smaller, unless it is given."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import InputError
 from nncomplexity.graph import Shape
 from nncomplexity.graph.operations import Declared
+from nncomplexity.support.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)

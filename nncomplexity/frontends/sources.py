@@ -7,9 +7,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import InputError, require_extra
 from nncomplexity.graph.model import Model
 from nncomplexity.options import Options
+from nncomplexity.support.errors import InputError, require_extra
 
 TORCH_ENDINGS = (
     ".py",

@@ -6,7 +6,7 @@ from nncomplexity.graph import Graph, Node, Tensor, every_node
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import looks_channels_last
 from nncomplexity.options import Chroma
-from nncomplexity.sizes import Size
+from nncomplexity.support.sizes import Size
 
 CHROMA_OF_CHANNELS: dict[object, Chroma] = {1: "400", 3: "444"}
 PACKED_420 = 6

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import CHROMA_OF_CHANNELS, Image, output_picture
 from nncomplexity.geometry.ratios import ONE, Ratios
 from nncomplexity.geometry.runs import Run, Runner
@@ -13,8 +12,9 @@ from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph import Graph, Shape
 from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.options import Chroma, Settings
-from nncomplexity.report import Geometry
-from nncomplexity.sizes import Size, parse_size
+from nncomplexity.report.complexity import Geometry
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.sizes import Size, parse_size
 
 TRIAL = Size(256, 256)
 AXES = (0, 1)

@@ -4,7 +4,7 @@ from fractions import Fraction
 from math import floor
 from typing import NamedTuple
 
-from nncomplexity.sizes import Size
+from nncomplexity.support.sizes import Size
 
 
 class Ratios(NamedTuple):

@@ -6,14 +6,14 @@ from fractions import Fraction
 from functools import cached_property
 from math import ceil, floor
 
-from nncomplexity.errors import InputError
 from nncomplexity.geometry.pictures import Image, output_images
 from nncomplexity.geometry.ratios import ONE, Ratios
 from nncomplexity.geometry.shapes import Inputs, shapes_text
 from nncomplexity.graph import Graph, Shape, every_node, shape_text
 from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.graph.operations import Unknown
-from nncomplexity.sizes import Size
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.sizes import Size
 
 MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
-from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.graph import Shape, shape_text
 from nncomplexity.graph.model import Input, ShapeError, looks_channels_last
 from nncomplexity.options import Settings
-from nncomplexity.sizes import Size
+from nncomplexity.support.errors import InputError, listing, suggestion
+from nncomplexity.support.sizes import Size
 
 LARGEST_DIM = 1 << 40
 TERM = re.compile(r"(?:(\d{1,9})\*?)?([hw])(?:\*(\d{1,9}))?(?://?(0*[1-9]\d{0,8}))?([+-]\d{1,9})?", re.ASCII)
 
 
-class Side(NamedTuple):
+class PictureSide(NamedTuple):
     """A size that follows the width (axis 0) or the height (axis 1)."""
 
     axis: int
@@ -24,7 +24,7 @@ class Side(NamedTuple):
     offset: int = 0
 
 
-Dim = int | Side | None
+Dim = int | PictureSide | None
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Inputs:
         stated = _stated_shapes(inputs, options.shape)
         self.templates = [_template(each, stated.get(each.name)) for each in inputs]
         self.lead = _lead([template for template in self.templates if template.is_image])
-        self.has_formula = any(isinstance(dim, Side) for each in self.templates for dim in each.dims)
+        self.has_formula = any(isinstance(dim, PictureSide) for each in self.templates for dim in each.dims)
         self.own_size = self.lead.fixed_size if self.lead and not self.has_formula else None
         self.is_open = self.has_formula or (self.lead is not None and self.own_size is None)
         """Whether a size has to be chosen before the model can run."""
@@ -84,7 +84,7 @@ class Inputs:
             return
         for side, lead_axis in enumerate(lead.side_axes):
             was = declared.dims[lead_axis] if declared.dims and len(declared.dims) == 4 else None
-            now = lead.dims[lead_axis] if lead.is_stated else Side(side)
+            now = lead.dims[lead_axis] if lead.is_stated else PictureSide(side)
             for template in [each for each in self.templates if not each.is_stated and len(each.dims) == 4]:
                 size = template.dims[axis := template.side_axes[side]]
                 if size is None:
@@ -124,13 +124,13 @@ def _lead(images: list[Template]) -> Template | None:
 
 
 def _scaled(dim: Dim, factor: Fraction) -> Dim:
-    if isinstance(dim, Side):
-        return Side(dim.axis, dim.factor * factor, int(dim.offset * factor))
+    if isinstance(dim, PictureSide):
+        return PictureSide(dim.axis, dim.factor * factor, int(dim.offset * factor))
     return dim and -(-dim * factor.numerator // factor.denominator)
 
 
 def _evaluate(dim: Dim, size: Size | None, name: str) -> int:
-    if not isinstance(dim, Side):
+    if not isinstance(dim, PictureSide):
         assert dim is not None
         return dim
     assert size is not None
@@ -140,7 +140,7 @@ def _evaluate(dim: Dim, size: Size | None, name: str) -> int:
     return int(length)
 
 
-def _dim_text(dim: int | Side) -> str:
+def _dim_text(dim: int | PictureSide) -> str:
     if isinstance(dim, int):
         return str(dim)
     times = f"*{dim.factor.numerator}" if dim.factor.numerator > 1 else ""
@@ -157,8 +157,8 @@ def _template(declared: Input, stated: list[Dim] | None) -> Template:
             )
         return Template(declared.name, list(declared.dims), declared.channels_last, False)
     channels_last = declared.channels_last
-    if len(stated) == 4 and any(isinstance(dim, Side) for dim in stated):
-        channels_last = isinstance(stated[1], Side) and not isinstance(stated[3], Side)
+    if len(stated) == 4 and any(isinstance(dim, PictureSide) for dim in stated):
+        channels_last = isinstance(stated[1], PictureSide) and not isinstance(stated[3], PictureSide)
     elif len(stated) == 4 and declared.dims is None:
         channels_last = looks_channels_last([dim if isinstance(dim, int) else None for dim in stated])
     return Template(declared.name, stated, channels_last, True)
@@ -193,7 +193,7 @@ def parse_dims(text: str) -> list[Dim]:
         if match := TERM.fullmatch(word):
             before, letter, after, divisor, offset = match.groups()
             factor = Fraction(int(before or 1) * int(after or 1), int(divisor or 1))
-            dims.append(Side("wh".index(letter), factor, int(offset or 0)))
+            dims.append(PictureSide("wh".index(letter), factor, int(offset or 0)))
         elif word in ("n", "b") and not dims:
             dims.append(None)
         elif re.fullmatch("[0-9]{1,13}", word) and 0 < int(word) <= LARGEST_DIM:

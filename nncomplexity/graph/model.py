@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nncomplexity.errors import InputError
 from nncomplexity.graph.structure import Graph
 from nncomplexity.graph.tensors import Shape
+from nncomplexity.support.errors import InputError
 
 MOST_NODES = 1_000_000
 """Nodes in one graph, after functions are expanded, loops unrolled or a module traced."""

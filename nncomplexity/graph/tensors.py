@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

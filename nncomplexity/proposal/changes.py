@@ -6,9 +6,9 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from nncomplexity.proposal.figures import figure
-from nncomplexity.report import SCHEMA, Layer, ModelReport, Report
-from nncomplexity.sizes import Size
+from nncomplexity.report.complexity import SCHEMA, Layer, ModelReport, Report
+from nncomplexity.report.figures import figure
+from nncomplexity.support.sizes import Size
 
 DECISIVE = ("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters")
 """The totals in which identical reports agree."""

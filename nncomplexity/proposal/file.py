@@ -11,14 +11,14 @@ from msgspec import defstruct
 from msgspec.structs import asdict, fields, replace
 
 from nncomplexity.ctc.schema import ResultsSpec
-from nncomplexity.errors import InputError, listing, refuse_newer, suggestion
 from nncomplexity.frontends.sources import is_python, python_file
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
 from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
-from nncomplexity.report import Case, Planes, Statements
-from nncomplexity.sizes import parse_size
-from nncomplexity.training.schema import TrainingSpec
+from nncomplexity.report.complexity import Case, Planes, Statements
+from nncomplexity.report.training import TrainingSpec
+from nncomplexity.support.errors import InputError, listing, refuse_newer, suggestion
+from nncomplexity.support.sizes import parse_size
 
 SCHEMA = 1
 SHARED = ("input", "chroma", "convention", "per")

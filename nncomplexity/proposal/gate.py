@@ -7,13 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nncomplexity.errors import Exit, InputError, listing
 from nncomplexity.graph import ElementType
 from nncomplexity.proposal.changes import layer_changes, paired_models, unlike
-from nncomplexity.proposal.figures import STORED, figure, of_model
 from nncomplexity.proposal.limits import Limit
-from nncomplexity.proposal.worst import costliest
-from nncomplexity.report import SCHEMA, ModelReport, Report, widest_precision
+from nncomplexity.report.complexity import SCHEMA, ModelReport, Report, widest_precision
+from nncomplexity.report.figures import STORED, costliest, figure, of_model
+from nncomplexity.support.errors import Exit, InputError, listing
 
 MOST_NAMED = 3
 LAYER_FIELDS = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from nncomplexity.errors import InputError, suggestion
 from nncomplexity.graph import ElementType
 from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.support.errors import InputError, suggestion
 
 COUNTS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 BYTES = {

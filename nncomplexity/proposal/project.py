@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import InputError, suggestion
-from nncomplexity.files import read_text
 from nncomplexity.proposal.file import options_in
 from nncomplexity.proposal.limits import METRICS, metric_named
 from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
+from nncomplexity.support.errors import InputError, suggestion
+from nncomplexity.support.files import read_text
 
 KEYS = ("path", "baseline", "tolerance", "budget")
 OPTIONS = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nncomplexity.counting import Count
+from nncomplexity.counters.count import Count
 from nncomplexity.graph import Tensor
 
 Key = tuple[object, ...]

@@ -8,12 +8,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.sources import is_installed, is_python
 from nncomplexity.options import Settings
-from nncomplexity.proposal.figures import figure
 from nncomplexity.proposal.file import SCHEMA, SHARED, Proposal
-from nncomplexity.report import ModelReport, Report, widest_precision
+from nncomplexity.report.complexity import ModelReport, Report, widest_precision
+from nncomplexity.report.figures import figure
+from nncomplexity.support.errors import InputError
 
 HEADROOM = Fraction(105, 100)
 

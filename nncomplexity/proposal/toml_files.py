@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import InputError, listing
-from nncomplexity.files import named_path, read_text
 from nncomplexity.frontends.sources import is_installed
+from nncomplexity.support.errors import InputError, listing
+from nncomplexity.support.files import named_path, read_text
 
 PATH_VALUE = re.compile(
     r'((?:^|[{,.])[ \t]*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M | re.I

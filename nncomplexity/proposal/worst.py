@@ -2,47 +2,31 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from nncomplexity.counters.layers import precision_text
-from nncomplexity.errors import InputError, listing
 from nncomplexity.options import Chroma
 from nncomplexity.proposal.file import Proposal
-from nncomplexity.report import Case, MemoryBytes, ModelReport, Report, Subtotal, Worst, per_pixel_figures
-from nncomplexity.sizes import Size, parse_size
+from nncomplexity.report.complexity import (
+    Case,
+    MemoryBytes,
+    ModelReport,
+    Report,
+    Subtotal,
+    Worst,
+    per_pixel_figures,
+)
+from nncomplexity.report.figures import Costliest, costliest
+from nncomplexity.support.errors import InputError, listing
+from nncomplexity.support.sizes import Size, parse_size
 
-EVERY_MODEL = "all models"
 PARTS: dict[str, Callable[[ModelReport], bool]] = {
     "luma": lambda model: model.planes == "luma",
     "chroma": lambda model: model.planes == "chroma",
     "decoder": lambda model: not model.encoder_only,
 }
-
-
-class Costliest(NamedTuple):
-    cost: Any
-    case: str
-    models: list[str]
-
-
-def costliest(cases: Mapping[str, Case], costs: Mapping[str, Any]) -> Costliest | None:
-    """None if any model's cost is None: unknown is never added as zero."""
-    if None in costs.values():
-        return None
-
-    def cost_of(item: Any, adds: bool) -> tuple[Any, list[str]]:
-        if isinstance(item, str):
-            return costs[item], [item]
-        parts = [cost_of(each, not adds) for each in item]
-        if adds:
-            return sum(cost for cost, _ in parts), [name for _, names in parts for name in names]
-        return max(parts, key=lambda part: part[0], default=(0, []))
-
-    totals = {name: cost_of(items, True) for name, items in (cases or {EVERY_MODEL: list(costs)}).items()}
-    case = max(totals, key=lambda name: totals[name][0])
-    return Costliest(totals[case][0], case, totals[case][1])
 
 
 def combine(proposal: Proposal, models: list[ModelReport]) -> Report:

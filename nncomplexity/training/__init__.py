@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from nncomplexity.training.schema import Training, TrainingSpec
+from nncomplexity.report.training import Training, TrainingSpec
 
 if TYPE_CHECKING:
     from nncomplexity.training.recorder import Recorder

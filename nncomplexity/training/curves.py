@@ -8,10 +8,10 @@ from itertools import groupby, pairwise
 from pathlib import Path
 from statistics import fmean
 
-from nncomplexity.errors import InputError, listing
-from nncomplexity.tables import Sheet, name_key, read_table
+from nncomplexity.report.training import Curve, Line
+from nncomplexity.support.csv_files import Sheet, name_key, read_table
+from nncomplexity.support.errors import InputError, listing
 from nncomplexity.training.record import Steps, Validation, iterations
-from nncomplexity.training.schema import Curve, Line
 from nncomplexity.training.stages import RecordedStage
 
 MOST_POINTS = 400

@@ -4,8 +4,8 @@ import os
 import warnings
 from pathlib import Path
 
-from nncomplexity.errors import InputError
-from nncomplexity.files import read_bytes, write_atomically
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import read_bytes, write_atomically
 from nncomplexity.training import record
 from nncomplexity.training.record import Event, Resume, Stage
 

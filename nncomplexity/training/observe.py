@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from nncomplexity import machine
+from nncomplexity.support import machine
 
 UNREPORTED_SETTINGS = frozenset(
     {"params", "lr", "foreach", "fused", "capturable", "differentiable", "optimizer", "last_epoch", "verbose"}

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nncomplexity.errors import InputError, refuse_newer
+from nncomplexity.support.errors import InputError, refuse_newer
 
 FORMAT = "nncomplexity training record"
 VERSION = 1

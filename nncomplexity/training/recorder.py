@@ -13,11 +13,11 @@ from typing import Any, Self
 
 import msgspec
 
-from nncomplexity.errors import InputError, suggestion
+from nncomplexity.report.training import Description
+from nncomplexity.support.errors import InputError, suggestion
 from nncomplexity.training import observe
 from nncomplexity.training.journal import Journal
 from nncomplexity.training.record import End, Epoch, Stage, Steps, Validation
-from nncomplexity.training.schema import Description
 
 
 class Recorder:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from nncomplexity.errors import InputError
-from nncomplexity.files import read_bytes
+from nncomplexity.report.training import Description, StageTotals, Training, TrainingSpec, named_files
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import read_bytes
 from nncomplexity.training import record
 from nncomplexity.training.curves import read_curve, recorded_curves
-from nncomplexity.training.schema import Description, StageTotals, Training, TrainingSpec, named_files
 from nncomplexity.training.stages import RecordedStage, split_into_stages
 
 

@@ -1,8 +1,8 @@
 """The words for the "Border handling" row."""
 
-from nncomplexity.border.schema import Border
-from nncomplexity.report import Geometry
-from nncomplexity.sizes import Size
+from nncomplexity.report.border import Border
+from nncomplexity.report.complexity import Geometry
+from nncomplexity.support.sizes import Size
 
 PADDING_NAMES = {
     "zeros": "zeros",

@@ -4,11 +4,11 @@ from collections import Counter
 from fractions import Fraction
 from math import floor, log10
 
-from nncomplexity.deepcabac.schema import CodedSize
 from nncomplexity.document import Cell, Missing, Number
 from nncomplexity.graph import shape_text
-from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report, Subtotal
-from nncomplexity.sizes import Size
+from nncomplexity.report.coded import CodedSize
+from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, ModelReport, Report, Subtotal
+from nncomplexity.support.sizes import Size
 
 MOST_SHAPES = 6
 CONVENTIONS = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from nncomplexity.deepcabac.schema import IDENTICAL_PSNR, Compression, Quality, TensorSize, Trial, step_text
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
 from nncomplexity.graph import shape_text
+from nncomplexity.report.coded import IDENTICAL_PSNR, Compression, Quality, TensorSize, Trial, step_text
 from nncomplexity.views.plots import Series, line_plot
 
 NOTHING = Missing("–")

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from nncomplexity.document import Cell, Missing, Table
-from nncomplexity.errors import listing
-from nncomplexity.probe.schema import Environment
-from nncomplexity.report import SAMPLES_PER_PIXEL, ModelReport, Report
-from nncomplexity.sizes import Size
+from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, ModelReport, Report
+from nncomplexity.report.measured import Environment
+from nncomplexity.support.errors import listing
+from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells, probe
 from nncomplexity.views.border import border_text
 

@@ -1,8 +1,8 @@
 """Our count beside fvcore's."""
 
-from nncomplexity.crosscheck.schema import CrossCheck, OperatorCheck
 from nncomplexity.document import Block, Cell, Number, Paragraph, Table
 from nncomplexity.graph import shape_text
+from nncomplexity.report.crosscheck import CrossCheck, OperatorCheck
 
 
 def cross_check_blocks(check: CrossCheck, model_name: str = "") -> list[Block]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from nncomplexity.diagram.dot import dot_source
-from nncomplexity.diagram.schema import Outline
+from nncomplexity.analyses.diagram.dot import dot_source
 from nncomplexity.document import Figure, ImageFormat
-from nncomplexity.errors import require_extra
+from nncomplexity.report.diagram import Outline
+from nncomplexity.support.errors import require_extra
 
 DPI = 240
 STANDARD_ERROR = 2

@@ -3,7 +3,7 @@
 from math import ceil
 
 from nncomplexity.document import Block, Code, Paragraph
-from nncomplexity.report import ModelReport, Report, widest_precision
+from nncomplexity.report.complexity import ModelReport, Report, widest_precision
 
 TITLE = "H.274 post-filter complexity (VTM configuration)"
 INTEGER, FLOATING, BINARY = range(3)

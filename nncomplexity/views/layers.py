@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from nncomplexity.document import Block, Cell, Figure, Paragraph, Table
 from nncomplexity.graph import shape_text
-from nncomplexity.report import ModelReport
+from nncomplexity.report.complexity import ModelReport
 from nncomplexity.views import cells
 from nncomplexity.views.plots import Series, line_plot
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from nncomplexity.document import Figure, ImageFormat, printable
-from nncomplexity.errors import InputError, require_extra
+from nncomplexity.support.errors import InputError, require_extra
 
 MARKERS = "os^Dv<>Px"
 DASHES = ("-", "--", "-.", ":")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from nncomplexity.document import Block, Cell, Missing, Number, Table
-from nncomplexity.probe.schema import Device, Environment, Figures, Measured
-from nncomplexity.report import Report
-from nncomplexity.sizes import Size
+from nncomplexity.report.complexity import Report
+from nncomplexity.report.measured import Device, Environment, Figures, Measured
+from nncomplexity.support.sizes import Size
 from nncomplexity.views.cells import megabytes
 
 DEVICES: tuple[Device, ...] = ("cpu", "gpu")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from nncomplexity.ctc.quality import FrameQuality, Quality
-from nncomplexity.ctc.schema import LOSSLESS_PSNR
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
+from nncomplexity.report.results import LOSSLESS_PSNR
 from nncomplexity.views.plots import Series, line_plot
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from nncomplexity.document import Block, Bullets, Cell, Document, ImageFormat, Missing
-from nncomplexity.errors import InputError, suggestion
-from nncomplexity.report import Report
+from nncomplexity.report.complexity import Report
+from nncomplexity.support.errors import InputError, suggestion
 from nncomplexity.views import layers, summary
 from nncomplexity.views.contribution import inference_table
 from nncomplexity.views.crosscheck import cross_check_blocks

@@ -2,17 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from nncomplexity.ctc.schema import (
-    MEASURES,
-    PSNR,
-    TIMES,
-    ConfigurationResult,
-    Figures,
-    Mean,
-    Results,
-    SequenceResult,
-)
-from nncomplexity.ctc.sequences import CLASSES, CLIPS, CONFIGURATIONS, QPS
+from nncomplexity.ctc.sequences import CLASSES, CLIPS, QPS
 from nncomplexity.document import (
     Block,
     Bullets,
@@ -24,6 +14,17 @@ from nncomplexity.document import (
     Number,
     Paragraph,
     Table,
+)
+from nncomplexity.report.results import (
+    CONFIGURATIONS,
+    MEASURES,
+    PSNR,
+    TIMES,
+    ConfigurationResult,
+    Figures,
+    Mean,
+    Results,
+    SequenceResult,
 )
 from nncomplexity.views.plots import Series, line_plot
 

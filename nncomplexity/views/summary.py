@@ -1,10 +1,10 @@
 """The default report: one screen that leads with the contribution's rows."""
 
 from nncomplexity.document import Block, Bullets, Cell, Paragraph, Table
-from nncomplexity.errors import listing
 from nncomplexity.graph import shape_text
-from nncomplexity.report import ModelReport, Report
-from nncomplexity.sizes import Size
+from nncomplexity.report.complexity import ModelReport, Report
+from nncomplexity.support.errors import listing
+from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
 from nncomplexity.views.border import border_text
 

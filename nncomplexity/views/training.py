@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from nncomplexity.document import Block, Cell, Figure, Missing, Number, Table
-from nncomplexity.training.schema import Curve, Line, StageTotals, Training
+from nncomplexity.report.training import Curve, Line, StageTotals, Training
 from nncomplexity.views.plots import Series, line_plot
 
 MANDATORY = {

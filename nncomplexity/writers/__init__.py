@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from nncomplexity.document import Document, ImageFormat
-from nncomplexity.errors import InputError, listing
-from nncomplexity.files import write_atomically
+from nncomplexity.support.errors import InputError, listing
+from nncomplexity.support.files import write_atomically
 from nncomplexity.writers import html
 from nncomplexity.writers.drawings import Drawings
 

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Self
 
 from nncomplexity.document import Block, Document, Figure, ImageFormat, Paragraph
-from nncomplexity.errors import InputError, MissingExtraError, listing
-from nncomplexity.progress import track
+from nncomplexity.support.errors import InputError, MissingExtraError, listing
+from nncomplexity.support.progress import track
 
 Name = tuple[str, int, int]
 """A figure's title, its place among the figures of that title, and their number."""

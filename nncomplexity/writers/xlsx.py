@@ -20,7 +20,7 @@ from nncomplexity.document import (
     Paragraph,
     Table,
 )
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 from nncomplexity.writers.layout import Grid, clean, is_highlighted, line_count, looks_like_formula
 
 MOST_ROWS = 1_048_000

@@ -7,8 +7,8 @@ import onnx
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from nncomplexity.analysis import count_model
-from nncomplexity.border.analysis import describe_border
+from nncomplexity.analyses.border import describe_border
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from fixtures.results.build import QPS, decoder_log, encoder_log, pictures, write
 from nncomplexity.ctc.results import compare_results
-from nncomplexity.ctc.schema import Results
 from nncomplexity.document import Document
-from nncomplexity.errors import InputError
+from nncomplexity.report.results import Results
+from nncomplexity.support.errors import InputError
 from nncomplexity.views.results import results_blocks
 from nncomplexity.writers import render
 

@@ -6,8 +6,8 @@ from nncomplexity.ctc.identify import Patterns, identify
 from nncomplexity.ctc.logs import Log, Structure
 from nncomplexity.ctc.names import sequence_named
 from nncomplexity.ctc.sequences import CLIPS
-from nncomplexity.errors import InputError
-from nncomplexity.sizes import Size
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.sizes import Size
 
 REORDERED = Structure(frozenset("IB"), 7, frozenset(), 9)
 

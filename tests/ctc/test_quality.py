@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fixtures.results.build import frame_pair
 from nncomplexity.ctc import metrics
 from nncomplexity.ctc.quality import measure_quality
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 WEIGHTS = {
     22: [1.0],

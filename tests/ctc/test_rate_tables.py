@@ -5,7 +5,7 @@ import pytest
 
 from fixtures.results.build import QPS, pictures, write
 from nncomplexity.ctc.results import compare_results
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 SAMPLES = Path(__file__).parents[2] / "fixtures" / "results"
 TEST = (SAMPLES / "test.csv").read_text()

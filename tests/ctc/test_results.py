@@ -11,10 +11,11 @@ import pytest
 
 from fixtures.results.build import BANNER, QPS, write
 from nncomplexity.ctc.results import describe_results
-from nncomplexity.ctc.schema import Results, ResultsSpec, load_results
+from nncomplexity.ctc.schema import ResultsSpec, load_results
 from nncomplexity.ctc.sequences import CLASSES
 from nncomplexity.document import Figure, Table
-from nncomplexity.errors import InputError
+from nncomplexity.report.results import Results
+from nncomplexity.support.errors import InputError
 from nncomplexity.views.results import results_blocks
 from nncomplexity.writers import FORMAT_OF_ENDING
 

@@ -3,7 +3,7 @@ from statistics import fmean
 import pytest
 
 from fixtures.results.build import QPS, decoder_log, encoder_log, pictures, write
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 FRAMES, PERIOD = 44, 16
 

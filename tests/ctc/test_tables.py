@@ -1,7 +1,7 @@
 import pytest
 
-from nncomplexity.errors import InputError
-from nncomplexity.tables import read_table
+from nncomplexity.support.csv_files import read_table
+from nncomplexity.support.errors import InputError
 from nncomplexity.views.plots import Series, line_plot
 
 

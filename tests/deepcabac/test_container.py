@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nncomplexity import machine
-from nncomplexity.coding import compress, decompress
+from nncomplexity.api.compress import compress, decompress
 from nncomplexity.deepcabac import container
-from nncomplexity.errors import InputError
+from nncomplexity.support import machine
+from nncomplexity.support.errors import InputError
 
 GOLDEN = Path(__file__).with_name("golden")
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from nncomplexity.coding import compress, decompress
+from nncomplexity.api.compress import compress, decompress
 
 
 def bins(value, previous, unary=10):

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncomplexity.coding import compress, decompress
-from nncomplexity.errors import InputError
+from nncomplexity.api.compress import compress, decompress
+from nncomplexity.support.errors import InputError
 
 NEXT_STATE = [(0, 2), (7, 5), (1, 3), (6, 4), (2, 0), (5, 7), (3, 1), (4, 6)]
 CORRELATION = 0.8

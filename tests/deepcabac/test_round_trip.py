@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays, integer_dtypes, unsigned_integer_dtypes
 
-from nncomplexity.coding import compress, decompress
+from nncomplexity.api.compress import compress, decompress
 from nncomplexity.deepcabac import layout
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 SHAPES = array_shapes(min_dims=0, max_dims=5, min_side=0, max_side=6)
 CONTEXTS = st.sampled_from(["predictive", "published"])

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from nncomplexity.coding import compress, decompress
-from nncomplexity.errors import InputError
+from nncomplexity.api.compress import compress, decompress
+from nncomplexity.support.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS = {"w": RANDOM.laplace(0, 1, (48, 64)), "bias": RANDOM.normal(size=48)}

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from nncomplexity.analysis import count_model
-from nncomplexity.diagram.dot import shares
-from nncomplexity.diagram.outline import outline_of
-from nncomplexity.errors import MissingExtraError
+from nncomplexity.analyses.diagram.dot import shares
+from nncomplexity.analyses.diagram.outline import outline_of
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import MissingExtraError
 from nncomplexity.views.diagram import diagram_figure
 from tests.border.networks import Net
 from tests.diagram.networks import tangle, u_net

@@ -8,10 +8,10 @@ import torch
 from torch import nn
 
 from fixtures.models.networks import InverseGdn, Residual, conv, loop_filter
-from nncomplexity.analysis import count_model
-from nncomplexity.diagram.outline import outline_of
-from nncomplexity.diagram.schema import Outline
+from nncomplexity.analyses.diagram.outline import outline_of
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
+from nncomplexity.report.diagram import Outline
 from tests.border.networks import Net, RandomNet
 from tests.diagram.networks import tangle, u_net
 

@@ -4,10 +4,10 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from nncomplexity.analysis import count_model
+from nncomplexity.analyses.probe.measure import measure
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
-from nncomplexity.probe.measure import measure
-from nncomplexity.probe.schema import make_probe_options
+from nncomplexity.report.measured import make_probe_options
 
 CHANNELS = 16
 

@@ -4,10 +4,10 @@ import onnx
 import pytest
 
 import nncomplexity
-from nncomplexity import machine
-from nncomplexity.errors import InputError
-from nncomplexity.probe import gpu
-from nncomplexity.probe.schema import ProbeOptions, make_probe_options
+from nncomplexity.analyses.probe import gpu
+from nncomplexity.report.measured import ProbeOptions, make_probe_options
+from nncomplexity.support import machine
+from nncomplexity.support.errors import InputError
 from tests.probe.models import fan_out, fan_out_bytes
 
 QUICK = ("--time-budget", 0.02, "--threads", 1)

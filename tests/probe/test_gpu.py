@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 import torch
 
-from nncomplexity import machine
+from nncomplexity.support import machine
 from tests.probe.models import fan_out, fan_out_bytes, probed
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not machine.gpus(), reason="no NVIDIA GPU")]

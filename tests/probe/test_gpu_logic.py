@@ -12,9 +12,9 @@ import pynvml
 import pytest
 import torch
 
-from nncomplexity import machine
-from nncomplexity.probe import child, gpu, measure, onnx_runner, torch_runner
-from nncomplexity.probe.onnx_profile import CPU, CUDA
+from nncomplexity.analyses.probe import child, gpu, measure, onnx_runner, torch_runner
+from nncomplexity.analyses.probe.onnx_profile import CPU, CUDA
+from nncomplexity.support import machine
 from tests.probe.models import fan_out, fan_out_bytes, filter_model, probed
 
 GB = 10**9

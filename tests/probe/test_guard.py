@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from nncomplexity import machine
-from nncomplexity.probe import measure
+from nncomplexity.analyses.probe import measure
+from nncomplexity.support import machine
 from tests.probe.models import fan_out, fan_out_bytes, parse, probed
 
 MB = 10**6

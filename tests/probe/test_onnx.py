@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from nncomplexity.probe import onnx_profile
+from nncomplexity.analyses.probe import onnx_profile
 from tests.probe.models import CHANNELS, fan_out, fan_out_bytes, filter_model, parse, probed
 
 

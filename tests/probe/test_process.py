@@ -12,8 +12,8 @@ import onnx
 import psutil
 import pytest
 
-from nncomplexity.probe import process, resident
-from nncomplexity.probe.job import Cause, Job, OnnxTask
+from nncomplexity.analyses.probe import process, resident
+from nncomplexity.analyses.probe.job import Cause, Job, OnnxTask
 from tests.probe.models import fan_out
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

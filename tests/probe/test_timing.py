@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncomplexity.probe import timing
-from nncomplexity.probe.measure import calls_per_picture
-from nncomplexity.report import Geometry
+from nncomplexity.analyses.probe import timing
+from nncomplexity.analyses.probe.measure import calls_per_picture
+from nncomplexity.report.complexity import Geometry
 
 
 class Calls:

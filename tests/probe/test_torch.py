@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from nncomplexity.probe import child
-from nncomplexity.probe.job import Cause, Job, TorchTask
+from nncomplexity.analyses.probe import child
+from nncomplexity.analyses.probe.job import Cause, Job, TorchTask
 from tests.probe.models import counted, probed
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nncomplexity import InputError, profile
-from nncomplexity.proposal.worst import costliest
+from nncomplexity.report.figures import costliest
 from tests.onnx_models import FIXTURES, convolution, saved
 
 PIXELS = 3840 * 2160

@@ -1,6 +1,6 @@
 import pytest
 
-from nncomplexity.analysis import count_model
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
 
 

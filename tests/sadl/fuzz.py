@@ -17,12 +17,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from nncomplexity.counting import Count
-from nncomplexity.errors import InputError
+from nncomplexity.counters.count import Count
 from nncomplexity.frontends.sadl.model import SadlModel
 from nncomplexity.frontends.sadl.reader import read_network
 from nncomplexity.geometry.placement import place
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import InputError
 from tests.sadl.writer import END, Writer
 
 NUMBERS = [

@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.sadl.reader import read_network
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import InputError
 from tests.sadl import fuzz
 from tests.sadl.writer import END, Writer, encode
 

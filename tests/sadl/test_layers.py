@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 from tests.sadl.writer import END, Writer
 
 X = (1, 6, 10, 4)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fixtures.sadl.build import build
-from nncomplexity.analysis import count_model, stored_parameters
+from nncomplexity.api.counting import count_model, stored_parameters
 from nncomplexity.frontends.sadl.model import SadlModel
 from nncomplexity.frontends.sadl.reader import read_network
 from nncomplexity.options import make_options

@@ -1,7 +1,7 @@
 import pytest
 from torch import nn
 
-from nncomplexity.analysis import count_model
+from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
 
 

@@ -4,11 +4,11 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from nncomplexity.crosscheck import explain
-from nncomplexity.crosscheck.run import cross_check
-from nncomplexity.crosscheck.schema import CrossCheck, OperatorCheck
+from nncomplexity.analyses.crosscheck import explain
+from nncomplexity.analyses.crosscheck.run import cross_check
 from nncomplexity.frontends.torch.load import load_torch
 from nncomplexity.options import Options
+from nncomplexity.report.crosscheck import CrossCheck, OperatorCheck
 from nncomplexity.views.crosscheck import cross_check_blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore")

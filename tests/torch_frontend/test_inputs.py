@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 from torch import nn
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch.load import load_torch
 from nncomplexity.options import Options
+from nncomplexity.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CODE = """

@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch import values
 from nncomplexity.frontends.torch.load import load_torch
 from nncomplexity.options import Options
+from nncomplexity.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 GRIDS = {}

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from nncomplexity.analysis import count_model
-from nncomplexity.errors import InputError
+from nncomplexity.api.counting import count_model
 from nncomplexity.frontends import custom
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import InputError
 
 R = torch.randn
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from nncomplexity.analysis import count_model
-from nncomplexity.errors import InputError
+from nncomplexity.api.counting import count_model
 from nncomplexity.frontends.torch import trace, values
 from nncomplexity.options import make_options
+from nncomplexity.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -3,7 +3,7 @@ import sys
 
 SCRIPT = """
 import sys
-import nncomplexity.training.schema
+import nncomplexity.report.training
 print(*sorted(name for name in sys.modules if name.startswith("nncomplexity.training.")))
 from nncomplexity.training import Recorder, Training, TrainingSpec, describe_training
 print(*(each.__name__ for each in (Recorder, Training, TrainingSpec, describe_training)))
@@ -12,4 +12,4 @@ print(*(each.__name__ for each in (Recorder, Training, TrainingSpec, describe_tr
 
 def test_the_schema_is_imported_without_the_recorder_and_the_summary():
     lines = subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).splitlines()
-    assert lines == ["nncomplexity.training.schema", "Recorder Training TrainingSpec describe_training"]
+    assert lines == ["", "Recorder Training TrainingSpec describe_training"]

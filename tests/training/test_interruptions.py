@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 from nncomplexity.training import Recorder, TrainingSpec, describe_training
 
 EPOCH = 5

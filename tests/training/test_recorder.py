@@ -9,8 +9,8 @@ import torch
 from torch.optim import lr_scheduler
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from nncomplexity import machine
-from nncomplexity.errors import InputError
+from nncomplexity.support import machine
+from nncomplexity.support.errors import InputError
 from nncomplexity.training import Recorder
 from nncomplexity.training import recorder as recorder_module
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from nncomplexity import writers
 from nncomplexity.document import Document, Figure, Missing
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 from nncomplexity.training import Recorder, Training, TrainingSpec, describe_training
 from nncomplexity.views.training import training_blocks
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from nncomplexity import writers
 from nncomplexity.cli.output import Output
 from nncomplexity.document import Bullets, Code, Document, Figure, Number, Table
-from nncomplexity.errors import InputError, MissingExtraError
+from nncomplexity.support.errors import InputError, MissingExtraError
 from nncomplexity.writers.layout import Grid
 from tests.writers.samples import DOCUMENT, LAYERS, NAME, everywhere, figure
 

@@ -8,7 +8,7 @@ import pytest
 
 from nncomplexity import writers
 from nncomplexity.document import Document, Number, Table
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 from tests.writers.samples import DOCUMENT, LAYERS, NAME, SHOWN_LAYERS, figure, libreoffice
 
 

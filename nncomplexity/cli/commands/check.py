@@ -10,7 +10,7 @@ from nncomplexity.cli.output import Output, output_options
 from nncomplexity.cli.probe_options import probe_options
 
 if TYPE_CHECKING:
-    from nncomplexity.probe.schema import ProbeOptions
+    from nncomplexity.report.measured import ProbeOptions
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -48,9 +48,9 @@ def command(
     Limits come from --max, from the proposal's [budget] and from [tool.nncomplexity] in pyproject.toml, which
     can also name the model. Exits with 0 if all hold, 1 if one is broken, and 3 if the count is incomplete.
     """
-    from nncomplexity.checking import Request, run_check
+    from nncomplexity.api.check import Request, run_check
     from nncomplexity.cli import ci
-    from nncomplexity.files import write_atomically
+    from nncomplexity.support.files import write_atomically
     from nncomplexity.views.verdicts import check_document, failures
 
     output, written = Output(format, outputs), [*outputs, *filter(None, [junit])]

@@ -6,7 +6,7 @@ import click
 
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 COUNTING_ONLY = ("convention", "sparse", "precision", "extension", "chroma", "frames", "per")
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -84,8 +84,8 @@ def command(
 
     -o FILE.dcb writes the stream. An ending such as .md, .json or .svg writes the tables or the plot.
     """
-    from nncomplexity.coding import compress, names_a_stream
-    from nncomplexity.files import refuse_overwriting
+    from nncomplexity.api.compress import compress, names_a_stream
+    from nncomplexity.support.files import refuse_overwriting
     from nncomplexity.writers import FORMAT_OF_ENDING, IMAGE_FORMATS
 
     streams = [path for path in outputs if names_a_stream(path)]

@@ -21,7 +21,7 @@ import click
 )
 def command(file: Path, output: Path, model: Path | None) -> None:
     """Decode coded weights to safetensors, or to a runnable ONNX model."""
-    from nncomplexity.coding import decompress
+    from nncomplexity.api.compress import decompress
 
     decompress(file, output, model=model)
     click.echo(f"Wrote {output}", err=True)

@@ -27,7 +27,7 @@ def command(
 
     Each is a model, a proposal (.toml) or a saved report (.json). The options apply to what is counted now.
     """
-    from nncomplexity.evaluation import Extras, report_of
+    from nncomplexity.api.evaluation import Extras, report_of
     from nncomplexity.frontends.sources import TORCH_OPTIONS, is_torch
     from nncomplexity.proposal.changes import difference
     from nncomplexity.views.verdicts import difference_document

@@ -7,7 +7,7 @@ import click
 
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import finish
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 
 @click.command("init", short_help="Write a proposal file, with budgets a little above today's figures.")
@@ -24,10 +24,10 @@ from nncomplexity.errors import InputError
 )
 def command(sources: tuple[str, ...], given: dict[str, Any], path: Path) -> None:
     """Write a commented proposal for these models. The picture is 3840x2160 unless --input says otherwise."""
-    from nncomplexity.evaluation import Extras, evaluate, open_sources
-    from nncomplexity.files import write_atomically
+    from nncomplexity.api.evaluation import Extras, evaluate, open_sources
     from nncomplexity.proposal.file import Proposal
     from nncomplexity.proposal.template import proposal_text
+    from nncomplexity.support.files import write_atomically
 
     if path.exists():
         raise InputError(f"{path} exists already. Remove it, or choose another name with -o.")

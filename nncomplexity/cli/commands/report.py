@@ -11,7 +11,7 @@ from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.cli.probe_options import probe_options
 
 if TYPE_CHECKING:
-    from nncomplexity.probe.schema import ProbeOptions
+    from nncomplexity.report.measured import ProbeOptions
 
 
 @click.command("report", short_help="MACs, parameters, precision, layers and memory.")
@@ -52,8 +52,8 @@ def command(
     nncomplexity report model.onnx --input 3840x2160
     nncomplexity report proposal.toml -o contribution.docx
     """
-    from nncomplexity.deepcabac.schema import DEFAULT_STEP
-    from nncomplexity.evaluation import Extras, report_of
+    from nncomplexity.api.evaluation import Extras, report_of
+    from nncomplexity.report.coded import DEFAULT_STEP
     from nncomplexity.views.report import Layout, report_document
 
     output = Output(format, outputs)

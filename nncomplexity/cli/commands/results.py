@@ -5,7 +5,7 @@ import click
 from click.core import ParameterSource
 
 from nncomplexity.cli.output import Output, finish, output_options
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 if TYPE_CHECKING:
     from nncomplexity.ctc.schema import ResultsSpec

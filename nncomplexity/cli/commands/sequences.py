@@ -14,8 +14,8 @@ def command(
 ) -> None:
     """Each test sequence's encoder parameters for a configuration."""
     from nncomplexity.ctc.names import choose_sequences, configuration_named
-    from nncomplexity.ctc.schema import SCHEMA
     from nncomplexity.ctc.sequences import CLASSES, CLIPS, QPS, encoder_parameters
+    from nncomplexity.report.results import SCHEMA
     from nncomplexity.views.results import parameters_document
 
     output = Output(format, outputs)

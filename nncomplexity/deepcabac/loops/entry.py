@@ -1,6 +1,6 @@
 """The loops that Python calls: write, read or choose the values of one block.
 
-A predictive block starts with its `Side` and the weights of its taps. A published block has neither.
+A predictive block starts with its `SideInfo` and the weights of its taps. A published block has neither.
 """
 
 from typing import NamedTuple
@@ -31,7 +31,7 @@ LARGEST_WEIGHT = 1 << 11
 Priors = tuple[Values, Values, Values]
 
 
-class Side(NamedTuple):
+class SideInfo(NamedTuple):
     """What the encoder found out about a block, and sends ahead of it."""
 
     kind: int
@@ -48,7 +48,7 @@ class Side(NamedTuple):
 
 
 @inlined
-def _code_side(job: int, coder: Coder, words: Ints, side: Side, taps: int) -> tuple[Coder, Side]:
+def _code_side(job: int, coder: Coder, words: Ints, side: SideInfo, taps: int) -> tuple[Coder, SideInfo]:
     offset = least = excess = precision = weight_class = 0
     coder, sparse = code_plain_bits(job, coder, words, 1, int(side.kind == SPARSE))
     coder, texture = code_plain_bits(job, coder, words, 2, side.texture)
@@ -63,11 +63,15 @@ def _code_side(job: int, coder: Coder, words: Ints, side: Side, taps: int) -> tu
         coder, precision = code_plain_bits(job, coder, words, 3, side.precision)
     if precision:
         coder, weight_class = code_plain_bits(job, coder, words, 7, side.weight_class)
-    return coder, Side(DENSE + sparse, size_class, offset, least, excess, precision, weight_class, texture)
+    return coder, SideInfo(
+        DENSE + sparse, size_class, offset, least, excess, precision, weight_class, texture
+    )
 
 
 @inlined
-def _code_weights(job: int, coder: Coder, words: Ints, contexts: Values, side: Side, weights: Ints) -> Coder:
+def _code_weights(
+    job: int, coder: Coder, words: Ints, contexts: Values, side: SideInfo, weights: Ints
+) -> Coder:
     unit = 7 - side.precision
     for tap in range(len(weights) if side.precision else 0):
         for earlier in range(tap):
@@ -79,7 +83,7 @@ def _code_weights(job: int, coder: Coder, words: Ints, contexts: Values, side: S
 
 @compiled
 def _start(
-    side: Side, weights: Ints, rows: int, count: int, dependent: bool, priors: Priors
+    side: SideInfo, weights: Ints, rows: int, count: int, dependent: bool, priors: Priors
 ) -> tuple[Model, Predictor, Averages]:
     taps = len(weights)
     columns = 0 if side.kind == PUBLISHED else count // (rows * taps)
@@ -103,7 +107,7 @@ def _no_choice() -> Choice:
 
 @compiled
 def write_block(
-    words: Ints, values: Values, rows: int, side: Side, weights: Ints, dependent: bool, priors: Priors
+    words: Ints, values: Values, rows: int, side: SideInfo, weights: Ints, dependent: bool, priors: Priors
 ) -> int:
     """Returns how many words are filled."""
     coder = (0, FULL_SPAN, 0)
@@ -119,7 +123,7 @@ def read_block(
     words: Ints, values: Values, rows: int, taps: int, published: bool, dependent: bool, priors: Priors
 ) -> None:
     coder = (words[0] << 32 | words[1], FULL_SPAN, 2)
-    side, weights = Side(PUBLISHED, 0, 0, 0, 0, 0, 0, 0), np.zeros((taps, taps), np.int64)
+    side, weights = SideInfo(PUBLISHED, 0, 0, 0, 0, 0, 0, 0), np.zeros((taps, taps), np.int64)
     if not published:
         coder, side = _code_side(READ, coder, words, side, taps)
         coder = _code_weights(READ, coder, words, priors[DENSE].copy(), side, weights)
@@ -132,7 +136,7 @@ def choose_block(
     choice: Choice,
     values: NDArray[np.int32],
     rows: int,
-    side: Side,
+    side: SideInfo,
     weights: Ints,
     dependent: bool,
     priors: Priors,

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from nncomplexity.errors import InputError
-from nncomplexity.files import read_bytes
 from nncomplexity.frontends.onnx.messages import pb
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import read_bytes
 
 LARGEST_FILE = (1 << 31) - 1
 """Protobuf's own limit."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.folding import node_of
 from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Operator, Parser, Program, Step, operator_name
 from nncomplexity.frontends.onnx.rules.base import MismatchError, schema_of, type_proto
 from nncomplexity.frontends.onnx.values import Value
 from nncomplexity.graph.model import MOST_NODES
+from nncomplexity.support.errors import InputError
 
 MOST_DEPTH = 30
 """Levels of subgraphs and function calls inside each other."""

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from nncomplexity.errors import InputError, listing
 from nncomplexity.frontends.onnx.files import read_model
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.inputs import Dims, Readers
@@ -14,6 +13,7 @@ from nncomplexity.frontends.onnx.values import TYPES, Value
 from nncomplexity.frontends.onnx.walk import Walk
 from nncomplexity.graph import Graph, Shape, Stored
 from nncomplexity.graph.model import Model
+from nncomplexity.support.errors import InputError, listing
 
 OLDEST_OPSET = 7
 

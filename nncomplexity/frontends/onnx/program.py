@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.scopes import Scopes
 from nncomplexity.frontends.onnx.values import BOOL, Value, sparse_value, stored_value
 from nncomplexity.graph.model import MOST_NODES
-from nncomplexity.progress import track
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.progress import track
 
 MOST_SIZES = 16
 """Elements of the largest tensor that can be a list of sizes, pads or axes."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.program import Step
 from nncomplexity.frontends.onnx.rules.base import (
     FREE,
@@ -25,6 +24,7 @@ from nncomplexity.frontends.onnx.values import Value, known_value
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
+from nncomplexity.support.errors import InputError
 
 if TYPE_CHECKING:
     from nncomplexity.frontends.onnx.walk import Handler, Walk

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.graph import ElementType, Shape, Stored, Tensor
+from nncomplexity.support.errors import InputError
 
 Array = NDArray[Any]
 MOST_DENSE = 1 << 28

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.custom import UserRule, apply_rule, custom_rule
 from nncomplexity.frontends.onnx import control, sequences
 from nncomplexity.frontends.onnx.folding import Recipe, values_of
@@ -21,7 +20,8 @@ from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value, known_v
 from nncomplexity.graph import ElementType, Node, Role, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES, ShapeError
-from nncomplexity.progress import track
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.progress import track
 
 Names = dict[str, Any]
 """Each name stands for a Value, a tuple of them (a sequence) or None (an absent operand)."""

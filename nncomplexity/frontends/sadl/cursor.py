@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nncomplexity.errors import InputError
+from nncomplexity.support.errors import InputError
 
 INT32, INT16, BYTE = struct.Struct("<i"), struct.Struct("<h"), struct.Struct("B")
 LARGEST_INT = (1 << 31) - 1

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nncomplexity.frontends.sadl.constants import MOST_AXES, RANKS, read_constant
 from nncomplexity.frontends.sadl.cursor import LARGEST_INT, Cursor
-from nncomplexity.sizes import LARGEST_SIDE
+from nncomplexity.support.sizes import LARGEST_SIDE
 
 MOST_LAYERS = 8192
 Fields = dict[str, Any]

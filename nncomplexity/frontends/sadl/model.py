@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.errors import listing
-from nncomplexity.files import read_bytes
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Parser, Step
 from nncomplexity.frontends.onnx.rules.base import MismatchError
@@ -17,6 +15,8 @@ from nncomplexity.frontends.sadl.translation import Translation, element_type
 from nncomplexity.graph import Graph, Node, Shape
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import Input, Model
+from nncomplexity.support.errors import listing
+from nncomplexity.support.files import read_bytes
 
 
 class _LayerWalk(Walk):

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.onnx.files import OTHER_KINDS
 from nncomplexity.frontends.sadl.constants import ELEMENTS
 from nncomplexity.frontends.sadl.cursor import INT16, Cursor, damaged
 from nncomplexity.frontends.sadl.kinds import KINDS, MOST_LAYERS, Fields
+from nncomplexity.support.errors import InputError
 
 SIGNATURE = b"SADL"
 OLDEST_VERSION, NEWEST_VERSION = 2, 5
@@ -16,7 +16,7 @@ LONGEST_NAME = 2046
 NOT_SADL = {**OTHER_KINDS, b"\x08": "probably an ONNX model. Give it the ending .onnx"}
 
 
-class Layer(NamedTuple):
+class SadlLayer(NamedTuple):
     id: int
     kind: str
     name: str
@@ -29,7 +29,7 @@ class Network(NamedTuple):
     version: int
     element: np.dtype[Any]
     """The type of every activation, and the type in which weights are used."""
-    layers: dict[int, Layer]
+    layers: dict[int, SadlLayer]
     """By id, in running order."""
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -46,7 +46,7 @@ def read_network(content: bytes, file: str) -> Network:
     outputs, outputs_offset = cursor.numbers("output ids", range(1, MOST_LAYERS + 1)), cursor.last
     if version >= 5:
         cursor.flag("sparsity flag")
-    layers: dict[int, Layer] = {}
+    layers: dict[int, SadlLayer] = {}
     for position in range(count):
         cursor.owner = f"layer {position + 1} of {count}"
         layer = _read_layer(cursor, version)
@@ -88,7 +88,7 @@ def _read_version(cursor: Cursor) -> int:
     return version
 
 
-def _read_layer(cursor: Cursor, version: int) -> Layer:
+def _read_layer(cursor: Cursor, version: int) -> SadlLayer:
     offset, number = cursor.offset, cursor.number("id")
     code = cursor.number("op code", 1)
     if code not in KINDS:
@@ -102,10 +102,10 @@ def _read_layer(cursor: Cursor, version: int) -> Layer:
     cursor.owner = f"{kind.name} layer '{name}'"
     inputs = cursor.numbers("inputs", kind.input_counts)
     fields = kind.read_fields(cursor, version) if kind.read_fields else {}
-    return Layer(number, kind.name, name, inputs, fields, offset)
+    return SadlLayer(number, kind.name, name, inputs, fields, offset)
 
 
-def _check_links(layers: dict[int, Layer], file: str) -> None:
+def _check_links(layers: dict[int, SadlLayer], file: str) -> None:
     ready = {layer.id for layer in layers.values() if not layer.inputs}
     for layer in layers.values():
         if problem := _link_problem(layer, layers, ready):
@@ -113,7 +113,7 @@ def _check_links(layers: dict[int, Layer], file: str) -> None:
         ready.add(layer.id)
 
 
-def _link_problem(layer: Layer, layers: dict[int, Layer], ready: set[int]) -> str | None:
+def _link_problem(layer: SadlLayer, layers: dict[int, SadlLayer], ready: set[int]) -> str | None:
     for position, number in enumerate(layer.inputs):
         if number not in ready:
             return f"reads the id {number}, which belongs to no earlier layer"

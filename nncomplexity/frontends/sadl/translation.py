@@ -12,7 +12,7 @@ from nncomplexity.frontends.onnx.program import INVENTED_NAME, Operator, Program
 from nncomplexity.frontends.onnx.scopes import Scopes
 from nncomplexity.frontends.onnx.values import NUMPY_TYPES, Array, Value
 from nncomplexity.frontends.sadl.constants import Constant
-from nncomplexity.frontends.sadl.reader import Layer, Network
+from nncomplexity.frontends.sadl.reader import Network, SadlLayer
 from nncomplexity.frontends.sadl.rules import OPSET, RULES
 from nncomplexity.graph import ElementType, Role, Stored
 
@@ -29,7 +29,7 @@ class Translation:
         self._network = network
         self.names = _unique_names(network)
         """Of each layer, and of the tensor that it makes."""
-        self.readers: dict[int, list[tuple[Layer, int]]] = defaultdict(list)
+        self.readers: dict[int, list[tuple[SadlLayer, int]]] = defaultdict(list)
         """The layers that read each layer, and at which of their inputs."""
         for layer in network.layers.values():
             for position, number in enumerate(layer.inputs):
@@ -51,7 +51,7 @@ class Translation:
         inputs, outputs = ([names[number] for number in ids] for ids in (network.inputs, network.outputs))
         return Program(inputs, steps, outputs, constants, set())
 
-    def _bias_after(self, layer: Layer) -> Layer | None:
+    def _bias_after(self, layer: SadlLayer) -> SadlLayer | None:
         """The converter splits the bias off a layer, and SADL adds it in place. They count as one again."""
         readers = self.readers[layer.id]
         if layer.kind not in WITH_BIAS or len(readers) != 1 or layer.id in self._outputs:
@@ -60,7 +60,7 @@ class Translation:
         is_bias = reader.kind == "BiasAdd" and self._network.layers[reader.inputs[1]].kind == "Const"
         return reader if is_bias else None
 
-    def _step(self, layer: Layer, last: Layer) -> Step:
+    def _step(self, layer: SadlLayer, last: SadlLayer) -> Step:
         inputs, fields = layer.inputs, layer.fields
         if last is not layer:
             inputs += last.inputs[1:]
@@ -74,13 +74,13 @@ class Translation:
         scope = self._scopes.of(operator.proto, layer.name) or self._scope_of_weight(layer)
         return Step(names[layer.id], operator, [names[number] for number in inputs], [names[last.id]], scope)
 
-    def _scope_of_weight(self, layer: Layer) -> tuple[str, ...]:
+    def _scope_of_weight(self, layer: SadlLayer) -> tuple[str, ...]:
         """A layer is named after its output, and the name of a model's own output holds no module."""
         source = self._network.layers[layer.inputs[-1]]
         module, _, ending = source.name.rpartition(".")
         return tuple(module.split(".")) if module and source.kind == "Const" and ending == "weight" else ()
 
-    def _stored(self, layer: Layer) -> Value:
+    def _stored(self, layer: SadlLayer) -> Value:
         constant: Constant = layer.fields["value"]
         uses = {_role(reader, position) for reader, position in self.readers[layer.id]}
         stored = Stored(sparse_values=constant.stored.size if constant.packs else None)
@@ -113,7 +113,7 @@ def _unique_names(network: Network) -> dict[int, str]:
     return names
 
 
-def _role(layer: Layer, position: int) -> Role:
+def _role(layer: SadlLayer, position: int) -> Role:
     if layer.kind == "Concat" and position == len(layer.inputs) - 1:
         return Role.SHAPE
     if layer.kind == "BiasAdd" and position == 1:

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.layouts import Layout, element_type, layout_of
 from nncomplexity.frontends.torch.values import UnavailableError, as_array
 from nncomplexity.graph import Role, Stored, Tensor
+from nncomplexity.support.errors import InputError
 
 Path = tuple[str, ...]
 

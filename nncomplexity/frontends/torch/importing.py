@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch.source_lines import failure_text
+from nncomplexity.support.errors import InputError
 
 _LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from nncomplexity.errors import InputError, suggestion
 from nncomplexity.frontends.torch.nesting import named_tensors, with_tensors
 from nncomplexity.frontends.torch.private import script_argument_names
 from nncomplexity.graph import Shape
+from nncomplexity.support.errors import InputError, suggestion
 
 INTEGER_NAME = re.compile(r"(^|_)(ids?|idx|index|indices)$")
 EXAMPLE_HINT = "example arguments: name a function that returns (module, example_args)"

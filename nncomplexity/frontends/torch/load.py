@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError, suggestion
 from nncomplexity.frontends.torch.inputs import arguments_for, callable_of
 from nncomplexity.frontends.torch.model import TorchModel
 from nncomplexity.frontends.torch.plans import Plan
@@ -17,6 +16,7 @@ from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import Input, looks_channels_last
 from nncomplexity.options import Options, shape_names
+from nncomplexity.support.errors import InputError, suggestion
 
 TRIAL_SIZE = (256, 512)
 MOST_TRIALS = 12

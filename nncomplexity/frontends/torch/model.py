@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.caches import caches_of
 from nncomplexity.frontends.torch.holdings import Holdings
@@ -29,6 +28,7 @@ from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import Graph, Node, Shape, Tensor, every_node, shape_text
 from nncomplexity.graph.model import Input, Model, ShapeError
+from nncomplexity.support.errors import InputError
 
 NOT_THE_SIZE = (
     TypeError,

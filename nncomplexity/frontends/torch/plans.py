@@ -9,7 +9,7 @@ from nncomplexity.frontends.custom import apply_rule, custom_rule
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, dense, element_type, layout_of, thaw
 from nncomplexity.frontends.torch.operators import Operator
-from nncomplexity.frontends.torch.rules import Call, Operand
+from nncomplexity.frontends.torch.rules import Operand, TorchCall
 from nncomplexity.frontends.torch.shapes import known_results, pointwise_result
 from nncomplexity.frontends.torch.values import UnavailableError
 from nncomplexity.graph import ElementType, Role
@@ -45,7 +45,7 @@ class Plan:
         operands = [Operand(position, *layout) for position, layout in enumerate(layouts)]
         args, kwargs = thaw(self._frozen, iter(operands))
         named = {**operator.defaults, **dict(zip(operator.defaults, args, strict=False)), **dict(kwargs)}
-        self.call = Call(operator.name, named)
+        self.call = TorchCall(operator.name, named)
         self.roles = [Role.DATA] * len(layouts)
         for name, role in operator.rule.roles.items() if operator.rule else ():
             for operand in self.call.operands(name):

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from nncomplexity.errors import listing
 from nncomplexity.frontends.torch.layouts import QUANTISED
 from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.private import Untraced
@@ -24,6 +23,7 @@ from nncomplexity.frontends.torch.values import (
     stand_in,
     tensors_in,
 )
+from nncomplexity.support.errors import listing
 
 if TYPE_CHECKING:
     from nncomplexity.frontends.torch.trace import Tracer

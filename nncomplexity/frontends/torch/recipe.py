@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError, require_extra
 from nncomplexity.frontends.torch.inputs import Arguments, callable_of, real_input
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.sources import Source
 from nncomplexity.frontends.torch.state import Snapshot, set_evaluation_mode
 from nncomplexity.graph import Shape
+from nncomplexity.support.errors import InputError, require_extra
 
 
 def real_arguments(

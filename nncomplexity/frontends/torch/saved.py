@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.errors import InputError, listing, require_extra
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.graph import shape_text
+from nncomplexity.support.errors import InputError, listing, require_extra
 
 WEIGHT_KEYS = ("params_ema", "state_dict", "model_state_dict", "params", "model", "net")
 """Where training scripts put the weights, the better ones first."""

@@ -9,21 +9,21 @@ from typing import Any
 import torch
 
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, dense
-from nncomplexity.frontends.torch.rules import Call, Operand, convolutions, recurrent
+from nncomplexity.frontends.torch.rules import Operand, TorchCall, convolutions, recurrent
 from nncomplexity.frontends.torch.rules.call import broadcast
 from nncomplexity.graph import Shape
 
-_SHAPES: dict[str, Callable[[Call], Any]] = {}
+_SHAPES: dict[str, Callable[[TorchCall], Any]] = {}
 
 
-def known_results(call: Call) -> Any:
+def known_results(call: TorchCall) -> Any:
     """What the call returns, with a Layout for each new tensor. None leaves it to the meta kernel."""
     function = _SHAPES.get(call.name)
     return function(call) if function else None
 
 
-def _results_of(names: str) -> Callable[[Callable[[Call], Any]], Callable[[Call], Any]]:
-    def register(function: Callable[[Call], Any]) -> Callable[[Call], Any]:
+def _results_of(names: str) -> Callable[[Callable[[TorchCall], Any]], Callable[[TorchCall], Any]]:
+    def register(function: Callable[[TorchCall], Any]) -> Callable[[TorchCall], Any]:
         _SHAPES.update(dict.fromkeys(names.split(), function))
         return function
 
@@ -45,7 +45,7 @@ def _like(source: Operand, shape: Shape) -> Layout:
 
 
 @_results_of(convolutions.NAMES)
-def _convolution(call: Call) -> Layout:
+def _convolution(call: TorchCall) -> Layout:
     source = call["input"]
     layer = convolutions.describe(call)
     batch = (layer.batch,) if len(source.shape) == len(layer.out_size) + 2 else ()
@@ -54,7 +54,7 @@ def _convolution(call: Call) -> Layout:
 
 
 @_results_of("linear")
-def _linear(call: Call) -> Layout | None:
+def _linear(call: TorchCall) -> Layout | None:
     source, weight = call["input"], call["weight"]
     if len(weight.shape) != 2 or source.shape[-1:] != weight.shape[1:]:
         return None
@@ -62,7 +62,7 @@ def _linear(call: Call) -> Layout | None:
 
 
 @_results_of("matmul bmm mm")
-def _matmul(call: Call) -> Layout | None:
+def _matmul(call: TorchCall) -> Layout | None:
     left, right, *_ = call.all_operands()
     if min(len(left.shape), len(right.shape)) < 2 or left.shape[-1] != right.shape[-2]:
         return None
@@ -70,7 +70,7 @@ def _matmul(call: Call) -> Layout | None:
 
 
 @_results_of("_grouped_mm")
-def _experts(call: Call) -> Layout | None:
+def _experts(call: TorchCall) -> Layout | None:
     left, right = call["self"].shape, call["mat2"].shape
     if (len(left), len(right)) != (2, 3) or left[1] != right[1]:
         return None
@@ -78,7 +78,7 @@ def _experts(call: Call) -> Layout | None:
 
 
 @_results_of("scaled_dot_product_attention")
-def _attention(call: Call) -> Layout | None:
+def _attention(call: TorchCall) -> Layout | None:
     query, key, value, mask = call["query"], call["key"], call["value"], call["attn_mask"]
     if not query.shape[:-2] == key.shape[:-2] == value.shape[:-2]:
         return None
@@ -89,7 +89,7 @@ def _attention(call: Call) -> Layout | None:
     return dense((*query.shape[:-1], value.shape[-1]), query.dtype)
 
 
-def pointwise_result(call: Call, run: Callable[[list[torch.Tensor]], Any]) -> Layout | None:
+def pointwise_result(call: TorchCall, run: Callable[[list[torch.Tensor]], Any]) -> Layout | None:
     """The shape by broadcasting, and the type from a real call on single elements."""
     operands = call.all_operands()
     if not operands or call.get("out") or any(each.dtype in QUANTISED for each in operands):
@@ -104,7 +104,7 @@ def pointwise_result(call: Call, run: Callable[[list[torch.Tensor]], Any]) -> La
 
 
 @_results_of("sum mean amax amin linalg_vector_norm")
-def _reduction(call: Call) -> Layout | None:
+def _reduction(call: TorchCall) -> Layout | None:
     source, axes = call.first, call.axes()
     if not source.dtype.is_floating_point or call.get("dtype") or not source.elements:
         return None
@@ -114,13 +114,13 @@ def _reduction(call: Call) -> Layout | None:
 
 
 @_results_of("adaptive_avg_pool2d")
-def _adaptive_pool(call: Call) -> Layout | None:
+def _adaptive_pool(call: TorchCall) -> Layout | None:
     source = call.first
     return _like(source, (*source.shape[:-2], *call.per_axis("output_size", 2))) if source.shape[2:] else None
 
 
 @_results_of("upsample_nearest2d upsample_bilinear2d upsample_bicubic2d")
-def _resize(call: Call) -> Layout | None:
+def _resize(call: TorchCall) -> Layout | None:
     source = call.first
     factors = zip(source.shape[2:], call.get("scale_factors", ()), strict=False)
     size = call["output_size"] or [int(side * factor) for side, factor in factors]
@@ -130,14 +130,14 @@ def _resize(call: Call) -> Layout | None:
 
 
 @_results_of("grid_sampler")
-def _sample(call: Call) -> Layout | None:
+def _sample(call: TorchCall) -> Layout | None:
     source, grid = call.first.shape, call["grid"].shape
     fits = len(source) == len(grid) == grid[-1] + 2 and source[0] == grid[0]
     return dense((*source[:2], *grid[1:-1]), call.first.dtype) if fits else None
 
 
 @_results_of("pixel_shuffle")
-def _pixel_shuffle(call: Call) -> Layout | None:
+def _pixel_shuffle(call: TorchCall) -> Layout | None:
     shape, factor = call.first.shape, call["upscale_factor"]
     if len(shape) < 3 or shape[-3] % factor**2:
         return None
@@ -145,7 +145,7 @@ def _pixel_shuffle(call: Call) -> Layout | None:
 
 
 @_results_of("stack")
-def _stack(call: Call) -> Layout | None:
+def _stack(call: TorchCall) -> Layout | None:
     parts = call["tensors"]
     if len({(part.shape, part.dtype) for part in parts}) != 1:
         return None
@@ -153,7 +153,7 @@ def _stack(call: Call) -> Layout | None:
     return dense((*parts[0].shape[:axis], len(parts), *parts[0].shape[axis:]), parts[0].dtype)
 
 
-def _check_channels(call: Call, *names: str) -> Layout:
+def _check_channels(call: TorchCall, *names: str) -> Layout:
     source = call.first
     for name in names:
         if (given := call[name]) and len(source.shape) > 1 and given.elements != source.shape[1]:
@@ -162,39 +162,39 @@ def _check_channels(call: Call, *names: str) -> Layout:
 
 
 @_results_of("batch_norm")
-def _batch_norm(call: Call) -> Layout | None:
+def _batch_norm(call: TorchCall) -> Layout | None:
     return None if call["training"] else _check_channels(call, "weight", "running_mean")
 
 
 @_results_of("instance_norm")
-def _instance_norm(call: Call) -> Layout:
+def _instance_norm(call: TorchCall) -> Layout:
     return _check_channels(call, "weight", "running_mean")
 
 
 @_results_of("group_norm")
-def _group_norm(call: Call) -> Layout | None:
+def _group_norm(call: TorchCall) -> Layout | None:
     shape = call.first.shape
     return _check_channels(call, "weight") if len(shape) > 1 and shape[1] % call["num_groups"] == 0 else None
 
 
 @_results_of("prelu")
-def _prelu(call: Call) -> Layout:
+def _prelu(call: TorchCall) -> Layout:
     return _check_channels(call, *(["weight"] if call["weight"].elements > 1 else []))
 
 
 @_results_of("layer_norm")
-def _layer_norm(call: Call) -> Layout | None:
+def _layer_norm(call: TorchCall) -> Layout | None:
     source, normalised = call["input"], tuple(call["normalized_shape"])
     return dense(source.shape, source.dtype) if source.shape[-len(normalised) :] == normalised else None
 
 
 @_results_of("softmax roll")
-def _same_shape(call: Call) -> Layout:
+def _same_shape(call: TorchCall) -> Layout:
     return dense(call.first.shape, call.get("dtype") or call.first.dtype)
 
 
 @_results_of("cat")
-def _concatenation(call: Call) -> Layout | None:
+def _concatenation(call: TorchCall) -> Layout | None:
     parts = call["tensors"]
     if not parts or not -len(parts[0].shape) <= call["dim"] < len(parts[0].shape):
         return None
@@ -208,7 +208,7 @@ def _concatenation(call: Call) -> Layout | None:
 
 
 @_results_of("pixel_unshuffle")
-def _pixel_unshuffle(call: Call) -> None:
+def _pixel_unshuffle(call: TorchCall) -> None:
     height, width = call.first.shape[-2:]
     if height % call["downscale_factor"] or width % call["downscale_factor"]:
         raise RuntimeError(
@@ -217,12 +217,12 @@ def _pixel_unshuffle(call: Call) -> None:
 
 
 @_results_of("dropout feature_dropout alpha_dropout feature_alpha_dropout")
-def _dropout(call: Call) -> Layout | Operand:
+def _dropout(call: TorchCall) -> Layout | Operand:
     return dense(call.first.shape, call.first.dtype) if call["train"] and call["p"] else call.first
 
 
 @_results_of(recurrent.LAYERS)
-def _recurrent(call: Call) -> tuple[Layout, ...]:
+def _recurrent(call: TorchCall) -> tuple[Layout, ...]:
     source, states = call.first, call.operands("hx")
     if source.shape[-1] != call["params"][0].shape[-1]:
         raise RuntimeError(f"the input has {source.shape[-1]} features, not {call['params'][0].shape[-1]}")
@@ -232,12 +232,12 @@ def _recurrent(call: Call) -> tuple[Layout, ...]:
 
 
 @_results_of("quantize_per_tensor quantize_per_channel quantize_per_tensor_dynamic")
-def _quantise(call: Call) -> Layout:
+def _quantise(call: TorchCall) -> Layout:
     return dense(call.first.shape, call["dtype"])
 
 
 @_results_of("dequantize int_repr")
-def _dequantise(call: Call) -> Layout | None:
+def _dequantise(call: TorchCall) -> Layout | None:
     if call.first.dtype not in QUANTISED:
         return None
     integers = {torch.qint8: torch.int8, torch.qint32: torch.int32}.get(call.first.dtype, torch.uint8)

@@ -12,7 +12,6 @@ from typing import Any
 
 from torch import nn
 
-from nncomplexity.errors import InputError, listing, suggestion
 from nncomplexity.frontends.sources import is_python
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.importing import imported
@@ -20,6 +19,7 @@ from nncomplexity.frontends.torch.methods import OnCpu
 from nncomplexity.frontends.torch.saved import Opened, load_weights, open_saved
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import seeded
+from nncomplexity.support.errors import InputError, listing, suggestion
 
 
 @dataclass(frozen=True)

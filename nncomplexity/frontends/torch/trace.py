@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from nncomplexity.errors import InputError
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.holdings import Held, Holdings, hold, memory_of
 from nncomplexity.frontends.torch.layouts import Layout, freeze
@@ -16,10 +15,11 @@ from nncomplexity.frontends.torch.questions import Questions
 from nncomplexity.frontends.torch.rewrites import Rewrite, rewrite_for
 from nncomplexity.frontends.torch.scopes import Scopes
 from nncomplexity.frontends.torch.shadow import Memory, Shadow, Value
-from nncomplexity.frontends.torch.values import Contents, Step, View, stand_in, tensors_in
+from nncomplexity.frontends.torch.values import Contents, Origin, View, stand_in, tensors_in
 from nncomplexity.graph import Node, Role, Stored, Tensor, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
+from nncomplexity.support.errors import InputError
 
 
 class Tracer(private.DispatchMode):
@@ -107,7 +107,7 @@ class Tracer(private.DispatchMode):
         for index, result in enumerate(plan.results):
             tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
             outputs.append(tensor)
-            step = Step(plan, views, index, self.steps)
+            step = Origin(plan, views, index, self.steps)
             # A result is an operand that was written to, a view of one, or new memory.
             base = values[result.alias] if result.alias >= 0 else None
             if base and not result.written:
@@ -144,7 +144,7 @@ class Tracer(private.DispatchMode):
             raise self.questions.stop("too many operators")
         return f"{'.'.join(scope)}/{operator}" if scope else operator
 
-    def _write(self, target: Value, tensor: Tensor, step: Step, varying: bool) -> None:
+    def _write(self, target: Value, tensor: Tensor, step: Origin, varying: bool) -> None:
         memory, before, view = target.memory, target.memory.contents, target.view
         is_whole = prod(view.layout.shape) == before.elements
         # No computed result reuses its input's memory, so that `relu` and `relu_` agree.

@@ -15,8 +15,8 @@ import torch
 
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, layout_of
 from nncomplexity.frontends.torch.private import Untraced, storage_id
-from nncomplexity.machine import available_memory
-from nncomplexity.progress import track
+from nncomplexity.support.machine import available_memory
+from nncomplexity.support.progress import track
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Contents:
 
     __slots__ = ("dtype", "elements", "is_current", "load", "real", "step", "varying")
 
-    def __init__(self, elements: int, dtype: torch.dtype, varying: bool, step: Step | None) -> None:
+    def __init__(self, elements: int, dtype: torch.dtype, varying: bool, step: Origin | None) -> None:
         self.elements = elements
         self.dtype = dtype
         self.varying = varying
@@ -70,7 +70,7 @@ class View(NamedTuple):
             return None
 
 
-class Step(NamedTuple):
+class Origin(NamedTuple):
     plan: Plan
     operands: Sequence[View]
     result: int

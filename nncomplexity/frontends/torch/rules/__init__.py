@@ -8,14 +8,14 @@ from nncomplexity.frontends.torch.rules import (
     spatial,
     statistics,
 )
-from nncomplexity.frontends.torch.rules.call import RULES, Call, Operand, Rule
+from nncomplexity.frontends.torch.rules.call import RULES, Operand, Rule, TorchCall
 from nncomplexity.frontends.torch.rules.elementwise import arithmetic
 
 __all__ = [
     "RULES",
-    "Call",
     "Operand",
     "Rule",
+    "TorchCall",
     "arithmetic",
     "convolutions",
     "matrices",

@@ -22,7 +22,7 @@ class Operand(NamedTuple):
         return prod(self.shape)
 
 
-class Call:
+class TorchCall:
     """Arguments by their names in the operator's schema, with an Operand for each tensor."""
 
     def __init__(self, name: str, named: dict[str, Any]) -> None:
@@ -73,7 +73,7 @@ class Call:
         return tuple(values * axes if len(values) == 1 else values)
 
 
-Lower = Callable[[Call], Iterable[Operation]]
+Lower = Callable[[TorchCall], Iterable[Operation]]
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from math import prod
 
-from nncomplexity.frontends.torch.rules.call import Call, rule
+from nncomplexity.frontends.torch.rules.call import TorchCall, rule
 from nncomplexity.graph import Role, shape_text
 from nncomplexity.graph import operations as op
 
 NAMES = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution _convolution"
 
 
-def describe(call: Call) -> op.Convolution:
+def describe(call: TorchCall) -> op.Convolution:
     """The record, from the arguments alone. Raises where the real operator would."""
     source, weight = call["input"].shape, call["weight"].shape
     kernel, groups = weight[2:], call["groups"]
@@ -48,12 +48,12 @@ def describe(call: Call) -> op.Convolution:
 
 
 @rule(NAMES, weight=Role.WEIGHT, bias=Role.BIAS)
-def _convolution(call: Call) -> Iterator[op.Operation]:
+def _convolution(call: TorchCall) -> Iterator[op.Operation]:
     yield describe(call)
 
 
 @rule("torchvision::deform_conv2d", weight=Role.WEIGHT, bias=Role.BIAS)
-def _deformable(call: Call) -> Iterator[op.Operation]:
+def _deformable(call: TorchCall) -> Iterator[op.Operation]:
     (batch, channels, *in_size), weight = call["input"].shape, call["weight"].shape
     strides, dilations, pads = (
         (call[f"{name}_h"], call[f"{name}_w"]) for name in ("stride", "dilation", "pad")

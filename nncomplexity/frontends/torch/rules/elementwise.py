@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nncomplexity.frontends.torch.rules.call import RULES, Call, rule
+from nncomplexity.frontends.torch.rules.call import RULES, TorchCall, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -14,7 +14,7 @@ from nncomplexity.graph import operations as op
     condition=Role.MASK,
     mask=Role.MASK,
 )
-def _arithmetic(call: Call) -> Iterator[op.Operation]:
+def _arithmetic(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("arithmetic", call.elements)
 
 
@@ -23,12 +23,12 @@ arithmetic = RULES["where"]
 
 @rule("mul leaky_relu rrelu rrelu_with_noise")
 @rule("prelu _prelu_kernel", weight=Role.SCALE)
-def _product(call: Call) -> Iterator[op.Operation]:
+def _product(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements)
 
 
 @rule("add sub rsub")
-def _addition(call: Call) -> Iterator[op.Operation]:
+def _addition(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("addition", call.elements)
     scaled = call.operands("self" if call.name == "rsub" else "other")
     if call["alpha"] not in (1, -1) and scaled:
@@ -36,13 +36,13 @@ def _addition(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("addcmul lerp")
-def _product_and_sum(call: Call) -> Iterator[op.Operation]:
+def _product_and_sum(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements * (1 if call.get("value", 1) in (1, -1) else 2))
     yield op.Elementwise("addition", call.elements)
 
 
 @rule("affine_grid_generator")
-def _affine_grid(call: Call) -> Iterator[op.Operation]:
+def _affine_grid(call: TorchCall) -> Iterator[op.Operation]:
     """As products and sums, which is how PyTorch decomposes and exports it."""
     terms = call.elements * (call.outputs[0][-1] + 1)
     yield op.Elementwise("product", terms)
@@ -50,13 +50,13 @@ def _affine_grid(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("linalg_cross")
-def _cross_product(call: Call) -> Iterator[op.Operation]:
+def _cross_product(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("product", 2 * call.elements)
     yield op.Elementwise("addition", call.elements)
 
 
 @rule("glu")
-def _gate(call: Call) -> Iterator[op.Operation]:
+def _gate(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements)
     yield op.Elementwise("activation", call.elements)
 
@@ -66,5 +66,5 @@ def _gate(call: Call) -> Iterator[op.Operation]:
     "softshrink softplus threshold log_sigmoid log_sigmoid_forward"
 )
 @rule("clamp clamp_min clamp_max", min=Role.LITERAL, max=Role.LITERAL)
-def _activation(call: Call) -> Iterator[op.Operation]:
+def _activation(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("activation", call.elements)

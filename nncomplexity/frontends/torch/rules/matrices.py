@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from nncomplexity.frontends.contractions import einsum
-from nncomplexity.frontends.torch.rules.call import Call, Operand, always, broadcast, rule
+from nncomplexity.frontends.torch.rules.call import Operand, TorchCall, always, broadcast, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -23,36 +23,36 @@ def _product(left: Operand, right: Operand) -> op.Contraction:
 
 
 @rule("linear", weight=Role.FACTOR, input=Role.FACTOR, bias=Role.BIAS)
-def _linear(call: Call) -> Iterator[op.Operation]:
+def _linear(call: TorchCall) -> Iterator[op.Operation]:
     source, weight = call["input"].shape, call["weight"].shape
     summed = ((len(source) - 1,), (len(weight) - 1,))
     yield op.Contraction(1, prod(source[:-1]), source[-1], prod(weight[:-1]), 0, 1, summed)
 
 
 @rule("matmul mm bmm mv dot vdot _int_mm", self=Role.FACTOR, **FACTORS)
-def _matmul(call: Call) -> Iterator[op.Operation]:
+def _matmul(call: TorchCall) -> Iterator[op.Operation]:
     yield _product(*call.all_operands()[:2])
 
 
 @rule("addmm addmv _addmm_activation", self=Role.BIAS, **FACTORS)
-def _product_with_bias(call: Call) -> Iterator[op.Operation]:
+def _product_with_bias(call: TorchCall) -> Iterator[op.Operation]:
     yield _product(*call.all_operands()[1:3])
 
 
 @rule("baddbmm addbmm", **FACTORS)
-def _products_with_sum(call: Call) -> Iterator[op.Operation]:
+def _products_with_sum(call: TorchCall) -> Iterator[op.Operation]:
     yield _product(call["batch1"], call["batch2"])
     yield op.Elementwise("addition", call.elements)
 
 
 @rule("addr")
-def _outer_product_with_sum(call: Call) -> Iterator[op.Operation]:
+def _outer_product_with_sum(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("product", call.elements)
     yield op.Elementwise("addition", call.elements)
 
 
 @rule("bilinear", weight=Role.WEIGHT, bias=Role.BIAS)
-def _bilinear(call: Call) -> Iterator[op.Operation]:
+def _bilinear(call: TorchCall) -> Iterator[op.Operation]:
     outputs, first, second = call["weight"].shape
     rows = prod(call["input1"].shape[:-1])
     yield op.Contraction(1, rows, first, outputs * second, 0, 2)
@@ -60,7 +60,7 @@ def _bilinear(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("tensordot", self=Role.FACTOR, other=Role.FACTOR)
-def _tensordot(call: Call) -> Iterator[op.Operation]:
+def _tensordot(call: TorchCall) -> Iterator[op.Operation]:
     left = call["self"]
     inner = prod(left.shape[axis] for axis in call["dims_self"])
     rows = left.elements // max(inner, 1)
@@ -68,7 +68,7 @@ def _tensordot(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("cdist _cdist_forward _euclidean_dist", x1=Role.FACTOR, x2=Role.FACTOR)
-def _distances(call: Call) -> Iterator[op.Operation]:
+def _distances(call: TorchCall) -> Iterator[op.Operation]:
     *batch, rows, columns = call.outputs[0]
     width = call["x1"].shape[-1]
     if call.get("p", 2) == 2:
@@ -78,7 +78,7 @@ def _distances(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("einsum", tensors=Role.FACTOR)
-def _einsum(call: Call) -> Iterator[op.Operation]:
+def _einsum(call: TorchCall) -> Iterator[op.Operation]:
     yield from einsum(call["equation"], [operand.shape for operand in call["tensors"]])[0]
 
 
@@ -89,7 +89,7 @@ def _einsum(call: Call) -> Iterator[op.Operation]:
     attn_mask=Role.MASK,
     attn_bias=Role.MASK,
 )
-def _attention(call: Call) -> Iterator[op.Operation]:
+def _attention(call: TorchCall) -> Iterator[op.Operation]:
     *heads, queries, value_width = call.outputs[0]
     keys, key_width = call["key"].shape[-2:]
     yield op.Attention(prod(heads), queries, keys, key_width, value_width)
@@ -97,7 +97,7 @@ def _attention(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("_grouped_mm", self=Role.FACTOR, mat2=Role.FACTOR, offs=Role.INDEX, bias=Role.BIAS)
-def _experts(call: Call) -> Iterator[op.Operation]:
+def _experts(call: TorchCall) -> Iterator[op.Operation]:
     """Each row, or each column, meets one of the groups' matrices."""
     left, right = call["self"].shape, call["mat2"].shape
     batch = left[0] if len(left) == len(right) == 3 else 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nncomplexity.frontends.torch.rules.call import Call, always, rule
+from nncomplexity.frontends.torch.rules.call import TorchCall, always, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -62,17 +62,17 @@ always(op.Generation(varying=True), "normal bernoulli multinomial poisson")
     "_fake_quantize_learnable_per_tensor_affine _fake_quantize_learnable_per_channel_affine",
     **QUANTISER,
 )
-def _round_to_levels(call: Call) -> Iterator[op.Operation]:
+def _round_to_levels(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("arithmetic", call.elements)
 
 
 @rule("fill", self=Role.UNREAD)
-def _fill(call: Call) -> Iterator[op.Operation]:
+def _fill(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Broadcast() if call.operands("value") else op.Generation()
 
 
 @rule("permute transpose t")
-def _transpose(call: Call) -> Iterator[op.Operation]:
+def _transpose(call: TorchCall) -> Iterator[op.Operation]:
     rank = len(call.first.shape)
     order = list(range(rank))
     if call.get("dims") is not None:
@@ -84,7 +84,7 @@ def _transpose(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("slice")
-def _slice(call: Call) -> Iterator[op.Operation]:
+def _slice(call: TorchCall) -> Iterator[op.Operation]:
     shape, (axis,) = call.first.shape, call.axes()
     starts, steps = [0] * len(shape), [1] * len(shape)
     starts[axis], _, steps[axis] = slice(call["start"], call["end"], call["step"]).indices(shape[axis])
@@ -92,17 +92,17 @@ def _slice(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("split split_with_sizes chunk unsafe_split unsafe_split_with_sizes unsafe_chunk")
-def _split(call: Call) -> Iterator[op.Operation]:
+def _split(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Splitting(call.axes()[0])
 
 
 @rule("cat")
-def _concatenate(call: Call) -> Iterator[op.Operation]:
+def _concatenate(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Concatenation(call["dim"] % len(call.outputs[0]))
 
 
 @rule("stack")
-def _stack(call: Call) -> Iterator[op.Operation]:
+def _stack(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Indexing()
 
 
@@ -111,48 +111,48 @@ def _stack(call: Call) -> Iterator[op.Operation]:
     "index_reduce",
     **INDICES,
 )
-def _index_on_axis(call: Call) -> Iterator[op.Operation]:
+def _index_on_axis(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Indexing(call.axes())
 
 
 @rule("index _unsafe_index index_put _index_put_impl _unsafe_index_put", **INDICES)
-def _index(call: Call) -> Iterator[op.Operation]:
+def _index(call: TorchCall) -> Iterator[op.Operation]:
     given = call["indices"]
     has_masks = any(each and each.dtype.itemsize == 1 for each in given)
     yield op.Indexing(None if has_masks else tuple(axis for axis, each in enumerate(given) if each))
 
 
 @rule("roll")
-def _roll(call: Call) -> Iterator[op.Operation]:
+def _roll(call: TorchCall) -> Iterator[op.Operation]:
     axes = tuple(axis % len(call.first.shape) for axis in call.get("dims", []))
     is_plain = axes and len(set(axes)) == len(axes)
     yield op.Indexing(axes, tuple(call["shifts"])) if is_plain else op.Indexing()
 
 
 @rule("flip rot90")
-def _reorder(call: Call) -> Iterator[op.Operation]:
+def _reorder(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Indexing(call.axes("dims"))
 
 
 @rule("unfold")
-def _windows(call: Call) -> Iterator[op.Operation]:
+def _windows(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Indexing(call.axes("dimension"))
 
 
 @rule("channel_shuffle native_channel_shuffle")
-def _shuffle_channels(call: Call) -> Iterator[op.Operation]:
+def _shuffle_channels(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Indexing((1,))
 
 
 @rule("repeat")
-def _repeat(call: Call) -> Iterator[op.Operation]:
+def _repeat(call: TorchCall) -> Iterator[op.Operation]:
     shape, result = call.first.shape, call.outputs[0]
     tiled = tuple(axis for axis, size in enumerate(shape) if size not in (1, result[axis - len(shape)]))
     yield op.Indexing(tiled) if tiled else op.Broadcast()
 
 
 @rule("pixel_shuffle pixel_unshuffle")
-def _shuffle_pixels(call: Call) -> Iterator[op.Operation]:
+def _shuffle_pixels(call: TorchCall) -> Iterator[op.Operation]:
     inverse = "unshuffle" in call.name
     yield op.PixelShuffle(call["downscale_factor" if inverse else "upscale_factor"], inverse)
 
@@ -161,7 +161,7 @@ def _shuffle_pixels(call: Call) -> Iterator[op.Operation]:
     "pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d "
     "replication_pad2d replication_pad3d"
 )
-def _pad(call: Call) -> Iterator[op.Operation]:
+def _pad(call: TorchCall) -> Iterator[op.Operation]:
     last_axis_first = call.get("pad") or call.get("padding", [])
     widths = [*last_axis_first, *[0] * (2 * len(call.first.shape) - len(last_axis_first))]
     word = call.get("mode", call.name)

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from math import prod
 from typing import Literal
 
-from nncomplexity.frontends.torch.rules.call import Call, Operand, rule
+from nncomplexity.frontends.torch.rules.call import Operand, TorchCall, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
 LAYERS = "lstm gru rnn_tanh rnn_relu"
 
 
-def _layer(call: Call, steps: int, of_input: Operand, of_state: Operand) -> Iterator[op.Operation]:
+def _layer(call: TorchCall, steps: int, of_input: Operand, of_state: Operand) -> Iterator[op.Operation]:
     cell: Literal["rnn", "gru", "lstm"] = (
         "lstm" if "lstm" in call.name else "gru" if "gru" in call.name else "rnn"
     )
@@ -27,7 +27,7 @@ def _projected_layer(steps: int, matrices: list[Operand]) -> Iterator[op.Operati
 
 
 @rule(LAYERS, params=Role.WEIGHT, batch_sizes=Role.SHAPE)
-def _layers(call: Call) -> Iterator[op.Operation]:
+def _layers(call: TorchCall) -> Iterator[op.Operation]:
     steps = prod(call.first.shape[:-1])
     matrices = [operand for operand in call["params"] if len(operand.shape) == 2]
     each = len(matrices) // (call["num_layers"] * (1 + call["bidirectional"]))
@@ -45,5 +45,5 @@ def _layers(call: Call) -> Iterator[op.Operation]:
     b_ih=Role.BIAS,
     b_hh=Role.BIAS,
 )
-def _cell(call: Call) -> Iterator[op.Operation]:
+def _cell(call: TorchCall) -> Iterator[op.Operation]:
     yield from _layer(call, prod(call.first.shape[:-1]), call["w_ih"], call["w_hh"])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from nncomplexity.frontends.torch.rules.call import Call, rule
+from nncomplexity.frontends.torch.rules.call import TorchCall, rule
 from nncomplexity.graph import operations as op
 
 Mode = Literal["nearest", "linear", "cubic"]
@@ -19,7 +19,7 @@ def _in_each_rank(*names: str) -> str:
     + " upsample_linear1d upsample_bilinear2d upsample_trilinear3d upsample_bicubic2d"
     " _upsample_bilinear2d_aa _upsample_bicubic2d_aa"
 )
-def _resize(call: Call) -> Iterator[op.Operation]:
+def _resize(call: TorchCall) -> Iterator[op.Operation]:
     mode: Mode = "nearest" if "nearest" in call.name else "cubic" if "cubic" in call.name else "linear"
     coordinates = "align_corners" if call.get("align_corners") else "half_pixel"
     if call.name.startswith("upsample_nearest"):
@@ -31,26 +31,26 @@ def _resize(call: Call) -> Iterator[op.Operation]:
 
 
 @rule("grid_sampler grid_sampler_2d grid_sampler_3d")
-def _sample(call: Call) -> Iterator[op.Operation]:
+def _sample(call: TorchCall) -> Iterator[op.Operation]:
     mode = GRID_MODES[call["interpolation_mode"]]
     yield op.Resampling(mode, len(call.outputs[0]) - 2, call.elements, on_grid=True)
 
 
 @rule("torchvision::roi_align torchvision::ps_roi_align torchvision::roi_pool torchvision::ps_roi_pool")
-def _pool_regions(call: Call) -> Iterator[op.Operation]:
+def _pool_regions(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Pooling("other", call.first.elements, 2)
 
 
-def _pooling(call: Call, window: op.Window | None) -> op.Pooling:
+def _pooling(call: TorchCall, window: op.Window | None) -> op.Pooling:
     return op.Pooling("average" if "avg" in call.name else "max", call.first.elements, _axes(call), window)
 
 
-def _axes(call: Call) -> int:
+def _axes(call: TorchCall) -> int:
     return int(call.name.partition("pool")[2][0])
 
 
 @rule(_in_each_rank("avg_pool{}d", "max_pool{}d", "max_pool{}d_with_indices"))
-def _pool(call: Call) -> Iterator[op.Operation]:
+def _pool(call: TorchCall) -> Iterator[op.Operation]:
     axes = _axes(call)
     kernel, pads = call.per_axis("kernel_size", axes), call.per_axis("padding", axes, 0)
     strides, dilations = call.per_axis("stride", axes, kernel), call.per_axis("dilation", axes)
@@ -62,5 +62,5 @@ def _pool(call: Call) -> Iterator[op.Operation]:
         "adaptive_avg_pool{}d", "_adaptive_avg_pool{}d", "adaptive_max_pool{}d", "fractional_max_pool{}d"
     )
 )
-def _adaptive_pool(call: Call) -> Iterator[op.Operation]:
+def _adaptive_pool(call: TorchCall) -> Iterator[op.Operation]:
     yield _pooling(call, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nncomplexity.frontends.torch.rules.call import Call, rule
+from nncomplexity.frontends.torch.rules.call import TorchCall, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -19,25 +19,25 @@ ROLES = {
     "_batch_norm_no_update",
     **ROLES,
 )
-def _batch(call: Call) -> Iterator[op.Operation]:
+def _batch(call: TorchCall) -> Iterator[op.Operation]:
     axes = (0, *range(2, len(call.first.shape))) if call.get("training") else ()
     yield op.Normalisation("batch", call.elements, axes, call["weight"] is not None)
 
 
 @rule("instance_norm", **ROLES)
-def _instance(call: Call) -> Iterator[op.Operation]:
+def _instance(call: TorchCall) -> Iterator[op.Operation]:
     axes = tuple(range(2, len(call.first.shape))) if call["use_input_stats"] else ()
     yield op.Normalisation("instance", call.elements, axes, call["weight"] is not None)
 
 
 @rule("group_norm native_group_norm", **ROLES)
-def _group(call: Call) -> Iterator[op.Operation]:
+def _group(call: TorchCall) -> Iterator[op.Operation]:
     axes = tuple(range(1, len(call.first.shape)))
     yield op.Normalisation("group", call.elements, axes, call["weight"] is not None)
 
 
 @rule("layer_norm native_layer_norm rms_norm _fused_rms_norm", **ROLES)
-def _layer(call: Call) -> Iterator[op.Operation]:
+def _layer(call: TorchCall) -> Iterator[op.Operation]:
     rank = len(call.first.shape)
     axes = tuple(range(rank - len(call["normalized_shape"]), rank))
     yield op.Normalisation(
@@ -52,12 +52,12 @@ def _layer(call: Call) -> Iterator[op.Operation]:
     "argsort topk nonzero nonzero_static _unique _unique2 unique_dim unique_consecutive bincount histc "
     "histogram trace renorm dist nll_loss_forward nll_loss2d_forward torchvision::nms"
 )
-def _reduction(call: Call) -> Iterator[op.Operation]:
+def _reduction(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Reduction(call.first.elements, call.axes())
 
 
 @rule("max min")
-def _extreme(call: Call) -> Iterator[op.Operation]:
+def _extreme(call: TorchCall) -> Iterator[op.Operation]:
     if call.get("other") is None:
         yield from _reduction(call)
     else:

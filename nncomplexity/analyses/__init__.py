@@ -1,0 +1,1 @@
+"""Further facts about one counted model: border, diagram, cross-check and probe."""

@@ -1,0 +1,132 @@
+"""The nodes that a reader would name. Reshapes, casts and work on constants disappear, but no MAC does."""
+
+from nncomplexity.analyses.diagram.labels import Label, label_of
+from nncomplexity.counters.count import Count
+from nncomplexity.graph import Node, Role, Tensor, shape_text
+from nncomplexity.graph import operations as op
+from nncomplexity.report.diagram import Kind
+
+UNSEEN = {op.Copy, op.Quantisation, op.Transposition, op.Padding, op.Broadcast, op.Indexing}
+SEEN_ON_CONSTANTS = {op.Convolution, op.Contraction, op.Attention, op.Recurrence, op.Resampling, op.Declared}
+
+
+class DrawnLayer:
+    __slots__ = ("index", "into", "label", "last_reader", "macs", "scope", "sources")
+
+    def __init__(
+        self, label: Label, sources: list["DrawnLayer"], macs: int, scope: tuple[str, ...], index: int
+    ) -> None:
+        self.label, self.sources, self.macs, self.scope, self.index = label, sources, macs, scope, index
+        self.last_reader = -1
+        self.into: DrawnLayer | None = None
+        """The layer that this one has become a part of."""
+
+
+def read_layers(count: Count) -> list[DrawnLayer]:
+    """The inputs, then the layers with each branch kept together, then the outputs."""
+    graph = count.flow.graph
+    origin: dict[Tensor | None, DrawnLayer] = {
+        tensor: _terminal("input", tensor.name, tensor, []) for tensor in graph.inputs
+    }
+    inputs = list(origin.values())
+    inner = _inner_layers(count, origin)
+    outputs = [
+        _terminal("output", _output_name(count, i), t, [origin[t]] if t in origin else [])
+        for i, t in enumerate(graph.outputs)
+    ]
+    layers = [
+        *inputs,
+        *_depth_first([s for output in outputs for s in output.sources], inner, inputs),
+        *outputs,
+    ]
+    for index, layer in enumerate(layers):
+        layer.index = index
+        for source in layer.sources:
+            source.last_reader = index
+    return layers
+
+
+def _terminal(kind: Kind, name: str, tensor: Tensor, sources: list[DrawnLayer]) -> DrawnLayer:
+    return DrawnLayer(Label(kind, name, family=shape_text(tensor.shape)), sources, 0, (), -1)
+
+
+def _output_name(count: Count, position: int) -> str:
+    """A module's outputs have no names of their own, and an exporter often just numbers its tensors."""
+    outputs = count.flow.graph.outputs
+    if count.model.framework != "PyTorch" and outputs[position].name.strip("0123456789"):
+        return outputs[position].name
+    return f"output {position + 1}" if len(outputs) > 1 else "output"
+
+
+def _inner_layers(count: Count, origin: dict[Tensor | None, DrawnLayer]) -> list[DrawnLayer]:
+    roles, layers, labels = count.flow.roles, list[DrawnLayer](), dict[object, Label]()
+    owed = 0  # MACs of nodes that are not shown go to the next one that is.
+    for node, _, macs in count.counter.charges:
+        kind, sources = type(node.operations[0]), []
+        for tensor in node.inputs:
+            if tensor in origin:
+                sources.append(origin[tensor])
+        if kind is op.Generation or not (sources or (macs and kind in SEEN_ON_CONSTANTS)):
+            owed += macs
+            # A loop's body reads stand-ins for the values that the loop is given.
+            if not node.inputs and node.outputs and node.outputs[0].buffer in origin:
+                origin[node.outputs[0]] = origin[node.outputs[0].buffer]
+            continue
+        if len(sources) > 1:
+            sources = list(dict.fromkeys(_read_only(node, origin) if Role.UNREAD in node.roles else sources))
+        if kind is op.Elementwise:
+            key: object = node.operator
+            is_unseen = roles[node] is not node.roles and Role.BIAS in roles[node]
+        else:
+            key = id(node.operations), node.operator, kind is op.Contraction and Role.WEIGHT in roles[node]
+            is_unseen = kind in UNSEEN or (kind is op.Slicing and _keeps_shape(node))
+        if is_unseen and len(sources) == 1:
+            layer, owed = sources[0], owed + macs
+        else:
+            label = labels.get(key) or labels.setdefault(key, label_of(node, roles[node]))
+            layer, owed = DrawnLayer(label, sources, macs + owed, node.scope, len(layers)), 0
+            layers.append(layer)
+        for tensor in node.outputs:
+            origin[tensor] = layer
+    if owed and not layers:
+        layers.append(DrawnLayer(Label("pointwise", "Elementwise"), [], 0, (), 0))
+    if owed:
+        layers[-1].macs += owed
+    return layers
+
+
+def _keeps_shape(node: Node) -> bool:
+    return bool(node.outputs and node.inputs[0] and node.inputs[0].shape == node.outputs[0].shape)
+
+
+def _read_only(node: Node, origin: dict[Tensor | None, DrawnLayer]) -> list[DrawnLayer]:
+    pairs = zip(node.inputs, node.roles, strict=True)
+    return [origin[tensor] for tensor, role in pairs if tensor in origin and role is not Role.UNREAD]
+
+
+def _depth_first(
+    results: list[DrawnLayer], layers: list[DrawnLayer], inputs: list[DrawnLayer]
+) -> list[DrawnLayer]:
+    """Some exporters interleave parallel branches, which would hide their repeats."""
+    placed, ordered = set(inputs), list[DrawnLayer]()
+    # A layer that no output needs is still shown if it costs something.
+    stack = [layer for layer in reversed(layers) if layer.macs or layer.label.kind == "unknown"]
+    stack += sorted(results, key=_running_order, reverse=True)
+    while stack and len(ordered) < len(layers):
+        layer = stack[-1]
+        if layer in placed:
+            stack.pop()
+        elif placed.issuperset(layer.sources):
+            placed.add(layer)
+            ordered.append(stack.pop())
+        else:
+            stack += (
+                sorted(layer.sources, key=_running_order, reverse=True)
+                if layer.sources[1:]
+                else layer.sources
+            )
+    return ordered
+
+
+def _running_order(layer: DrawnLayer) -> int:
+    return layer.index

@@ -1,0 +1,61 @@
+"""Opening, placing and counting one model."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from nncomplexity.counters.count import Count
+from nncomplexity.counters.parameters import Parameters, find_parameters
+from nncomplexity.frontends.sources import open_model
+from nncomplexity.geometry.placement import Placement, place
+from nncomplexity.geometry.shapes import Inputs
+from nncomplexity.graph.flow import Flow
+from nncomplexity.graph.model import Model
+from nncomplexity.options import Options
+
+ANY_SIZE = "256x256"
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A graph is many small objects that all stay alive, so the cycle collector would only waste time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def count_model(
+    source: object,
+    options: Options,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+) -> Count:
+    model = open_model(source, options, args, kwargs)
+    return Count(model, place(model, options), options)
+
+
+class StoredParameters(NamedTuple):
+    model: Model
+    placement: Placement
+    parameters: Parameters
+
+
+def stored_parameters(
+    source: object,
+    options: Options,
+    args: Sequence[Any] | None = None,
+    kwargs: Mapping[str, Any] | None = None,
+) -> StoredParameters:
+    """A model's parameters. They do not depend on the picture, so an open model runs at any size."""
+    model = open_model(source, options, args, kwargs)
+    if not (options.input or options.block) and Inputs(model.inputs, options).is_open:
+        options = replace(options, input=ANY_SIZE)
+    placement = place(model, options)
+    return StoredParameters(model, placement, find_parameters(Flow(placement.graph)))

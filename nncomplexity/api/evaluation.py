@@ -1,0 +1,158 @@
+"""From a proposal to its report: each model is counted and, if asked, measured and coded."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from nncomplexity.analyses.border import describe_border
+from nncomplexity.analyses.diagram.outline import outline_of
+from nncomplexity.api.counting import count_model, without_collection
+from nncomplexity.counters.count import Count
+from nncomplexity.frontends.sources import python_file
+from nncomplexity.geometry.placement import on_whole_pictures
+from nncomplexity.proposal.file import Member, Proposal, load_proposal, proposal_of
+from nncomplexity.proposal.sharing import distinct_parameters
+from nncomplexity.proposal.worst import combine
+from nncomplexity.report.coded import CodedSize
+from nncomplexity.report.complexity import ModelReport, Report, load_report
+from nncomplexity.report.measured import ProbeOptions
+from nncomplexity.support.errors import InputError, MissingExtraError, listing
+from nncomplexity.support.files import refuse_overwriting
+from nncomplexity.support.progress import track
+
+
+@dataclass(frozen=True)
+class Extras:
+    """Work beyond counting."""
+
+    probe: ProbeOptions | None = None
+    coding_step: float | None = None
+    cross_check: bool = False
+    figures_only: bool = False
+    """Leave out what no budget can limit: diagram, border, frame basis, training and results."""
+    protect: Sequence[Path] = ()
+    """Outputs, which must be none of the files that are read."""
+
+
+def open_sources(sources: Sequence[object], given: Mapping[str, Any]) -> Proposal | Report:
+    """Models, one proposal file, or one saved report."""
+    endings = [Path(source).suffix.lower() if isinstance(source, str | Path) else "" for source in sources]
+    if ".toml" not in endings and ".json" not in endings:
+        return proposal_of(sources, given)
+    if len(sources) > 1:
+        raise InputError("A proposal or a saved report cannot be joined with other files. Give it alone.")
+    path = Path(str(sources[0]))
+    return load_proposal(path, given) if endings == [".toml"] else load_report(path)
+
+
+def report_of(sources: Sequence[object], given: Mapping[str, Any], extras: Extras) -> Report:
+    opened = open_sources(sources, given)
+    if isinstance(opened, Proposal):
+        return evaluate(opened, extras)
+    refuse_overwriting(extras.protect, [Path(str(sources[0]))])
+    refuse_options(sources[0], given, extras)
+    return opened
+
+
+def refuse_options(saved: object, given: Mapping[str, Any], extras: Extras) -> None:
+    asked = {
+        **given,
+        "probe": extras.probe,
+        "coded_size": extras.coding_step,
+        "cross_check": extras.cross_check,
+    }
+    if names := [f"--{name.replace('_', '-')}" for name, value in asked.items() if value and name != "trust"]:
+        raise InputError(f"{saved} is a saved report, which {listing(names)} cannot change. Give the model.")
+
+
+def evaluate(proposal: Proposal, extras: Extras) -> Report:
+    refuse_overwriting(extras.protect, _named_files(proposal))
+    counts, models = [], []
+    with without_collection():
+        for member in track(proposal.members, "Counting", "model"):
+            try:
+                count = count_model(member.source, member.options, member.args, member.kwargs)
+                models.append(_described(count, member, extras))
+            except InputError as error:
+                if not proposal.path or isinstance(error, MissingExtraError):
+                    raise
+                raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
+            refuse_overwriting(extras.protect, count.model.files)
+            counts.append(count)
+    if extras.cross_check and all(model.framework != "PyTorch" for model in models):
+        raise InputError("--cross-check runs fvcore, which takes only PyTorch models. Leave it out.")
+    combine(proposal, list(models))  # A proposal that is not valid fails before anything is measured.
+    for count, model in zip(counts, models, strict=True):
+        _measure(count, model, extras)
+    report = combine(proposal, models)
+    sizes = [model.coded_size for model in models if model.coded_size]
+    report.coded_size = CodedSize.total(sizes) if len(sizes) == len(models) else None
+    if not extras.figures_only:
+        report.distinct_parameters = distinct_parameters(counts) if len(counts) > 1 else None
+        _add_other_halves(report, proposal)
+    return report
+
+
+def _named_files(proposal: Proposal) -> Iterator[Path]:
+    for member in proposal.members:
+        for name in (member.source, member.options.weights):
+            if isinstance(name, str | Path):
+                yield python_file(str(name)) or Path(name)
+    if proposal.path:
+        yield proposal.path
+        for spec in (proposal.training, proposal.results):
+            yield from spec.files(proposal.path.parent) if spec else ()
+
+
+def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
+    model = count.report()
+    model.name = member.name or model.name
+    model.planes, model.encoder_only = member.planes, member.encoder_only
+    if extras.figures_only:
+        return model
+    model.border, model.outline = describe_border(count), outline_of(count)
+    if model.exact and (whole := on_whole_pictures(count.model, count.options, count.placement)):
+        on_frames, pixels = Count(count.model, whole, count.options), whole.geometry.pixels_per_call
+        if pixels and not on_frames.gaps:
+            model.kmac_per_pixel_frame = float(Fraction(on_frames.macs, 1000 * pixels))
+    return model
+
+
+def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
+    if extras.coding_step:
+        from nncomplexity.deepcabac.models import coded_size
+
+        try:
+            model.coded_size = coded_size(count.model, count.parameters, extras.coding_step)
+        except MissingExtraError:
+            raise
+        except InputError as error:
+            model.gaps.append(f"There is no coded size. {error}")
+    if extras.cross_check and model.framework == "PyTorch":
+        from nncomplexity.analyses.crosscheck.run import cross_check
+
+        model.cross_check = cross_check(count.model, count.placement.shapes, count.options.convention)
+        model.gaps += model.cross_check.gaps
+    if extras.probe:
+        from nncomplexity.analyses.probe.measure import measure
+
+        model.measured = measure(count, model, extras.probe)
+        model.gaps += model.measured.gaps
+    model.complete = not model.gaps
+
+
+def _add_other_halves(report: Report, proposal: Proposal) -> None:
+    """The training description and the coding results, if the proposal file names them."""
+    folder = proposal.path.parent if proposal.path else Path()
+    if proposal.training:
+        from nncomplexity.training import describe_training
+
+        report.training = describe_training(proposal.training, folder)
+    if proposal.results:
+        from nncomplexity.ctc.results import describe_results
+
+        report.results = describe_results(proposal.results, folder)
+        report.gaps += report.results.gaps
+        report.complete = not report.gaps

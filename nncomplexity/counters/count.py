@@ -1,0 +1,149 @@
+"""From one placed model to its report."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
+from math import ceil
+
+from nncomplexity.counters.layers import LayerTally, precision_text
+from nncomplexity.counters.macs import Charge, MacCounter
+from nncomplexity.counters.memory import MemoryCounter, size_in_bits, size_in_bytes
+from nncomplexity.counters.parameters import Parameters, find_parameters
+from nncomplexity.counters.scope import part_of
+from nncomplexity.counters.weights import Weights
+from nncomplexity.geometry.placement import Placement
+from nncomplexity.graph import ElementType, Node, Role, Tensor
+from nncomplexity.graph.flow import Flow
+from nncomplexity.graph.model import Model
+from nncomplexity.graph.operations import Elementwise, Unknown
+from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.options import Settings
+from nncomplexity.report.complexity import Layer, LiveTensor, Memory, ModelReport, per_pixel_figures
+from nncomplexity.support.errors import listing
+
+CURVE_POINTS = 400
+LIVE_LISTED = 20
+
+
+class Count:
+    """The counters' results for one call. They keep the graph, which a report does not."""
+
+    def __init__(self, model: Model, placement: Placement, options: Settings) -> None:
+        self.model, self.placement, self.options = model, placement, options
+        whole = Flow(placement.graph)
+        self.flow = Flow(part_of(whole, options.scope)) if options.scope else whole
+        self.parameters = find_parameters(self.flow)
+        self.weights = Weights(self.flow, self.parameters)
+        self.counter = MacCounter(self.flow, self.weights, options.convention, options.sparse)
+        self.macs = sum(self.counter.by_kind.values())
+        self.gaps = self._gaps()
+
+    def _gaps(self) -> list[str]:
+        causes: dict[tuple[str, str], list[str]] = defaultdict(list)
+        matters = False  # Unknown work on weights is free, as long as the shapes are known.
+        for node in self.flow.nodes:
+            if type(first := node.operations[0]) is Unknown:
+                matters |= first.hides_parameters or node not in self.flow.preparation
+                if first.reason:
+                    causes[node.operator, first.reason].append(node.name)
+        gaps = [
+            f"{operator} (at {listing(names, 2)}) {reason.rstrip('.')}."
+            for (operator, reason), names in causes.items()
+            if matters
+        ]
+        gaps += self.flow.graph.gaps
+        if matters and not gaps:
+            gaps = ["Some shapes depend on an operator that is unknown, or on the input's values."]
+        if unread := self.counter.unread_weights:
+            gaps.append(
+                f"--sparse needs the values of {listing(dict.fromkeys(unread), 2)}, which are in an absent "
+                "weights file or are chosen at run time. Put the file beside the model, or count it dense."
+            )
+        return gaps
+
+    def report(self) -> ModelReport:
+        geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
+        declared = parse_precision(self.options.precision, "--precision") if self.options.precision else None
+        tally = LayerTally(self.flow, weights, self.counter.charges)
+        by_precision = _as_deployed(tally.by_precision, declared)
+        pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
+        per_pixel = Fraction(self.macs, pixels) if pixels else None
+        gaps = [*self.gaps, *filter(None, [self.placement.gap])]
+        return ModelReport(
+            name=self.model.name,
+            framework=self.model.framework,
+            complete=not gaps,
+            macs=self.macs,
+            exact=not self.gaps,
+            **per_pixel_figures(per_pixel, geometry.chroma),
+            macs_per_picture=blocks and ceil(Fraction(self.macs * blocks, geometry.batch * geometry.frames)),
+            macs_by_kind=dict(self.counter.by_kind.most_common()),
+            other_operations=dict(self.counter.other_operations.most_common()),
+            parameters=parameters.count,
+            unused_parameters=sum(tensor.elements for tensor in parameters.unused),
+            parameter_bits=sum(size_in_bits(tensor, declared) for tensor in parameters.tensors),
+            not_parameters=parameters.others,
+            precision=precision_text([by_precision]),
+            precision_declared=declared is not None
+            and any(t.type and t.type.is_float for t in parameters.tensors),
+            weights_by_precision=by_precision,
+            conv_layers=tally.conv.distinct,
+            conv_calls=tally.conv.calls,
+            fc_layers=tally.fc.distinct,
+            fc_calls=tally.fc.calls,
+            memory=_memory(self.flow, declared),
+            geometry=geometry,
+            sparse=self.options.sparse,
+            scope=self.options.scope,
+            idle_modules=list(self.flow.graph.idle_modules),
+            notes=list(self.flow.graph.notes),
+            gaps=gaps,
+            layers=_layers(self.counter.charges, self.flow, weights, parameters),
+        )
+
+
+def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Parameters) -> list[Layer]:
+    """One row for each node that has MACs or parameters."""
+    layers, unclaimed = [], set(parameters.tensors)
+    modules: dict[tuple[str, ...], str] = {}
+    rows: dict[Tensor | None, Layer] = {}
+    for node, calls, macs in charges:
+        held = 0
+        for tensor in node.inputs:
+            if tensor is not None and tensor not in flow.varying:
+                for origin in weights.origins(tensor) & unclaimed:
+                    unclaimed.remove(origin)
+                    held += origin.elements
+        if not macs and Role.BIAS in flow.roles[node] and (row := _row_before(node, rows)):
+            row.parameters += held  # So that a layer reads the same whether or not its bias has its own node.
+        elif macs or held:
+            module = modules.get(node.scope) or modules.setdefault(node.scope, ".".join(node.scope))
+            shape = node.outputs[0].shape if node.outputs else None
+            layers.append(Layer(node.name, node.operator, macs, held, shape, module, calls))
+            if macs and node.outputs:
+                rows[node.outputs[0]] = layers[-1]
+    return layers
+
+
+def _row_before(node: Node, rows: dict[Tensor | None, Layer]) -> Layer | None:
+    is_addition = type(first := node.operations[0]) is Elementwise and first.kind == "addition"
+    return next((rows[tensor] for tensor in node.inputs if tensor in rows), None) if is_addition else None
+
+
+def _as_deployed(by_precision: Mapping[str, int], declared: ElementType | None) -> dict[str, int]:
+    """A declared precision stands for the floats. Weights that are integers already keep their own."""
+    deployed: Counter[str] = Counter()
+    for name, elements in by_precision.items():
+        deployed[str(declared) if declared and parse_precision(name, "").is_float else name] += elements
+    return dict(deployed)
+
+
+def _memory(flow: Flow, declared: ElementType | None) -> Memory:
+    peak = MemoryCounter(flow, declared).peak()
+    live = [LiveTensor(t.name, t.shape, size_in_bytes(t, declared)) for t in peak.live if t.shape is not None]
+    live.sort(key=lambda tensor: -tensor.bytes)
+    share = -(-len(peak.curve) // CURVE_POINTS)
+    curve = [max(peak.curve[start : start + share]) for start in range(0, len(peak.curve), share)]
+    return Memory(
+        peak.bytes, peak.node.name if peak.node else "", live[:LIVE_LISTED], len(live), curve, len(peak.curve)
+    )

@@ -1,0 +1,1 @@
+"""Every stored schema, and the table of figures."""

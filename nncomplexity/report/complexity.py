@@ -1,0 +1,251 @@
+"""The result of counting: plain, versioned data that needs no model to be shown again."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nncomplexity.graph.tensors import ElementType, parse_precision
+from nncomplexity.options import Chroma, Convention
+from nncomplexity.report.border import Border
+from nncomplexity.report.coded import CodedSize
+from nncomplexity.report.crosscheck import CrossCheck
+from nncomplexity.report.diagram import Outline
+from nncomplexity.report.measured import Measured
+from nncomplexity.report.results import Results
+from nncomplexity.report.training import Training
+from nncomplexity.support.files import read_versioned
+
+SCHEMA = 1
+SAMPLES_PER_PIXEL = {"400": Fraction(1), "420": Fraction(3, 2), "422": Fraction(2), "444": Fraction(3)}
+Planes = Literal["luma", "chroma", "all"]
+Pair = tuple[int, int]
+"""Width and height."""
+Ratio = Annotated[str, Meta(pattern=r"^[0-9]{1,999}(/[1-9][0-9]{0,999})?$")]
+"""An exact fraction, such as `1081431/64`."""
+Case = list[str | list[str | list[str]]]
+"""Items that add. An inner list holds alternatives, and a list inside that adds again."""
+
+
+class Geometry(Struct, kw_only=True):
+    """What one call of a model covers. Sizes are in luma samples."""
+
+    input_shapes: dict[str, tuple[int, ...]]
+    output_shapes: list[tuple[int, ...] | None]
+    picture: Pair | None = None
+    """What `--input` names, or the model's own picture."""
+    output_picture: Pair | None = None
+    """The picture that divides: `picture` × the scale."""
+    block: Pair | None = None
+    extension: int = 0
+    patch: Pair | None = None
+    """What one call reads, with extension and padding."""
+    pack: float | None = None
+    """Luma samples along one side of a position of the first image-shaped input."""
+    covered: Pair | None = None
+    """What one call produces of the picture that divides. None where there are no per-pixel figures."""
+    batch: int = 1
+    frames: int = 1
+    blocks_per_picture: int | None = None
+    scale: tuple[Ratio, Ratio] = ("1", "1")
+    share: Ratio = "1"
+    """The area of `output_picture` over that of the proposal's picture."""
+    chroma: Chroma = "420"
+    chroma_reason: str = ""
+    options: dict[str, str] = {}
+    """The stated options that the fields above do not show, which a baseline has to share."""
+    assumptions: list[str] = []
+
+    @property
+    def pixels_per_call(self) -> int | None:
+        return self.covered and self.covered[0] * self.covered[1] * self.batch * self.frames
+
+
+class Layer(Struct, omit_defaults=True, gc=False):
+    """A node that has MACs or parameters. A shared parameter stands with the first node that uses it."""
+
+    name: str
+    operator: str
+    macs: int
+    parameters: int
+    output: tuple[int, ...] | None
+    module: str = ""
+    calls: int = 1
+
+
+class LiveTensor(Struct):
+    name: str
+    shape: tuple[int, ...]
+    bytes: int
+
+
+class Memory(Struct):
+    """The peak of temporary memory."""
+
+    bytes: int
+    node: str
+    live: list[LiveTensor]
+    """The largest tensors that are live at the peak."""
+    live_count: int
+    curve: list[int]
+    """Live bytes over the run. Each point is the largest of an equal share of the nodes."""
+    nodes: int
+
+
+class ModelReport(Struct, kw_only=True):
+    name: str
+    framework: str
+    complete: bool = True
+    macs: int
+    """One call, under the report's convention. A lower bound if `exact` is false."""
+    exact: bool
+    kmac_per_pixel: float | None
+    kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
+    kmac_per_pixel_frame: float | None = None
+    """For a model on blocks: the same model on whole pictures, if it can run so."""
+    macs_per_picture: int | None
+    macs_by_kind: dict[str, int]
+    other_operations: dict[str, int]
+    parameters: int
+    unused_parameters: int
+    parameter_bits: int
+    not_parameters: dict[str, int]
+    precision: str
+    precision_declared: bool
+    weights_by_precision: dict[str, int]
+    conv_layers: int
+    conv_calls: int
+    fc_layers: int
+    fc_calls: int
+    memory: Memory
+    geometry: Geometry
+    planes: Planes = "all"
+    encoder_only: bool = False
+    sparse: bool = False
+    scope: str | None = None
+    idle_modules: list[str] = []
+    notes: list[str] = []
+    gaps: list[str] = []
+    measured: Measured | None = None
+    coded_size: CodedSize | None = None
+    cross_check: CrossCheck | None = None
+    border: Border | None = None
+    outline: Outline | None = None
+    layers: list[Layer]
+
+    @property
+    def parameter_bytes(self) -> int:
+        return -(-self.parameter_bits // 8)
+
+    @property
+    def exact_macs_per_pixel(self) -> Fraction | None:
+        return None if self.macs_per_pixel is None else Fraction(self.macs_per_pixel)
+
+
+def widest_precision(models: Iterable[ModelReport]) -> ElementType | None:
+    """The narrowest precision that every conv and FC weight fits in. None if there is no such weight."""
+    names = {name for model in models for name in model.weights_by_precision}
+    types = [parse_precision(name, "The saved precision") for name in names]
+    if not types:
+        return None
+    return ElementType(max(each.bits for each in types), any(each.is_float for each in types))
+
+
+def per_pixel_figures(macs_per_pixel: Fraction | int | None, chroma: Chroma) -> dict[str, Any]:
+    """The three fields that state one cost: exactly, and in both units."""
+    if macs_per_pixel is None:
+        return dict.fromkeys(("macs_per_pixel", "kmac_per_pixel", "kmac_per_1000_samples"))
+    return {
+        "macs_per_pixel": str(macs_per_pixel),
+        "kmac_per_pixel": float(Fraction(macs_per_pixel, 1000)),
+        "kmac_per_1000_samples": float(macs_per_pixel / SAMPLES_PER_PIXEL[chroma]),
+    }
+
+
+class Worst(Struct):
+    """The largest value of a figure, the case that has it, and the models that then run."""
+
+    value: int | float
+    case: str
+    models: list[str]
+
+
+class Subtotal(Struct, kw_only=True):
+    kmac_per_pixel: float | None
+    kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
+    parameters: int
+    case: str | None
+
+
+class Statements(Struct, kw_only=True, omit_defaults=True):
+    """What the author says in the proposal file."""
+
+    title: str | None = None
+    patch_size: str | None = None
+    border_handling: str | None = None
+    other_information: str | None = None
+    framework: str | None = None
+    cpu_type: str | None = None
+    gpu_type: str | None = None
+    gpu_count: int | None = None
+
+
+class MemoryBytes(Struct):
+    total: int
+    largest_model: int
+
+
+class Report(Struct, kw_only=True):
+    """The figures of one model, or the worst case over a proposal's models."""
+
+    schema: int = SCHEMA
+    complete: bool
+    convention: Convention
+    kmac_per_pixel: float | None
+    kmac_per_1000_samples: float | None
+    macs_per_pixel: Ratio | None
+    parameters: int
+    distinct_parameters: int | None = None
+    """With weights that several models share counted once. None for a single model."""
+    precision: str
+    conv_layers: int
+    fc_layers: int
+    memory_bytes: MemoryBytes
+    picture: Pair | None
+    """The picture that divides."""
+    chroma: Chroma
+    cases: dict[str, Case] = {}
+    worst: dict[str, Worst]
+    subtotals: dict[str, Subtotal] = {}
+    coded_size: CodedSize | None = None
+    statements: Statements = msgspec.field(default_factory=Statements)
+    gaps: list[str]
+    """Why the report is incomplete."""
+    models: Annotated[list[ModelReport], Meta(min_length=1)]
+    training: Training | None = None
+    results: Results | None = None
+
+    @property
+    def exact(self) -> bool:
+        """Whether every model was counted in full. If not, the figures are lower bounds."""
+        return all(model.exact for model in self.models)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report."""
+        data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return data
+
+
+def load_report(path: Path) -> Report:
+    remedy = "Write one with: nncomplexity report MODEL -o report.json"
+    report = read_versioned(path, Report, SCHEMA, "saved report", remedy)
+    if not report.complete and not report.gaps:
+        report.gaps.append(f"{path} is marked as incomplete.")
+        for model in report.models:
+            model.exact = False
+    return report

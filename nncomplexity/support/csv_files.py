@@ -1,0 +1,216 @@
+"""CSV and TSV tables as people and spreadsheets save them."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from nncomplexity.support.errors import InputError
+from nncomplexity.support.files import read_text
+
+SEPARATORS = "\t;,| "
+SAMPLE_ROWS = 200
+"""The separator and the header are chosen from this many rows at the top."""
+EMPTY = frozenset({"", "-", "–", "n/a", "#n/a", "na", "null", "none"})
+NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+NUMBER = {
+    mark: re.compile(
+        rf"[-+]?(([1-9][0-9]{{0,2}}([{group} '’][0-9]{{3}})+|[0-9]+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
+        r"([eE][-+]?[0-9]+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+"""What a number looks like, by its decimal mark."""
+PLAIN_CHARACTERS = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "−": "-"})
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The rows under the header, each as wide as the header, and the line of the file that holds each."""
+
+    path: Path
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    lines: Sequence[int]
+    separator: str
+
+    def column(self, *names: str) -> int | None:
+        """The column that has the first of `names` to occur, whatever its letter case and punctuation."""
+        for name in names:
+            found = [i for i, title in enumerate(self.header) if title == name] or [
+                i for i, title in enumerate(self.header) if name_key(title) == name_key(name) != ""
+            ]
+            if len(found) > 1:
+                raise InputError(f"{self.path} has {len(found)} columns named '{name}'. Rename all but one.")
+            if found:
+                return found[0]
+        return None
+
+    def texts(self, column: int) -> list[str]:
+        return [row[column] for row in self.rows]
+
+    def is_numeric(self, column: int) -> bool:
+        """Whether most of the column's filled cells are numbers, so that a typing slip does not hide it."""
+        cells = [cell for cell in self.texts(column) if cell.casefold() not in EMPTY]
+        return 2 * sum(map(_is_number, cells)) > len(cells)
+
+    def numbers(self, column: int) -> list[float | None]:
+        """None for an empty cell. `nan` and `inf` are passed on; other text is an error."""
+        cells = self.texts(column)
+        mark = self._decimal_mark(column)
+        plain = str.maketrans(mark, ".", ".,".replace(mark, "") + " '’")
+        values: list[float | None] = []
+        for index, cell in enumerate(cells):
+            if NUMBER[mark].fullmatch(cell) and math.isfinite(value := float(cell.translate(plain))):
+                values.append(value)
+            elif cell.casefold() in EMPTY:
+                values.append(None)
+            elif NOT_FINITE.fullmatch(cell):
+                values.append(float(cell))
+            else:
+                raise InputError(
+                    f"{self.where(index, column)} is not a number like the others. "
+                    f"Write it as 1234{mark}5, with no unit, or leave the cell empty."
+                )
+        return values
+
+    def where(self, row: int, column: int) -> str:
+        """The start of a message about one cell."""
+        cell = self.rows[row][column][:60]
+        return f"{self.path}, line {self.lines[row]}, column '{self.header[column]}': '{cell}'"
+
+    @cached_property
+    def _marks_in_table(self) -> Counter[str]:
+        return _certain_marks(cell for row in self.rows for cell in row)
+
+    def _decimal_mark(self, column: int) -> str:
+        """1,234 can be read in two ways. The column's other cells decide, or else the table's."""
+        cells = self.texts(column)
+        if in_column := _certain_marks(cells):
+            return in_column.most_common(1)[0][0]
+        doubtful = [i for i, cell in enumerate(cells) if ("," in cell or "." in cell) and _is_number(cell)]
+        if not doubtful:
+            return "."
+        in_table = set(self._marks_in_table)
+        written = {mark for i in doubtful for mark in ".," if mark in cells[i]}
+        if written == {"."} and "," not in in_table:
+            return "."
+        if written == {","} and len(in_table) == 1:
+            return in_table.pop()
+        if written == {","} and not in_table and self.separator == ";":
+            return ","
+        raise InputError(
+            f"{self.where(doubtful[0], column)} may hold a decimal mark or a thousands separator. "
+            "Save the table with decimal points and without thousands separators."
+        )
+
+
+def read_table(path: Path, known: Iterable[str] = ()) -> Sheet:
+    """Read a table with any usual separator, passing over title rows, comments and empty rows.
+
+    The header is the row with the most of the `known` column names, or else the row above the numbers.
+    """
+    text = read_text(path)
+    if "\0" in text:
+        raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
+    keys = {name_key(name) for name in known} - {""}
+    separator = max(SEPARATORS, key=lambda separator: _fit(text, separator, keys))
+    try:
+        rows = list(_rows(text, separator))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a CSV table: {error}. Check its quotation marks.") from error
+    top = _header_index([cells for _, cells in rows[:SAMPLE_ROWS]], keys)
+    if top is None or top + 1 == len(rows):
+        raise InputError(f"{path} holds no table. It needs a row of column names, then rows of numbers.")
+    header = [rows[top][1][0].lstrip("# "), *rows[top][1][1:]]
+    body = [
+        (line, cells)
+        for line, cells in rows[top + 1 :]
+        if cells != rows[top][1] and not cells[0].startswith("#")
+    ]
+    if separator == " " and not header[0] and all(_filled(cells) <= _filled(header) for _, cells in body):
+        del header[0]  # numpy.savetxt writes "# " before the names, and the mark is no column.
+    for line, cells in body:
+        _refuse_shifted(cells, header, separator, f"{path}, line {line}")
+    padding = [""] * len(header)
+    cells_by_row = [(cells + padding)[: len(header)] for _, cells in body]
+    return Sheet(path, header, cells_by_row, [line for line, _ in body], separator)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _refuse_shifted(cells: Sequence[str], header: Sequence[str], separator: str, where: str) -> None:
+    if any(cells[len(header) :]):
+        raise InputError(
+            f"{where} has {len(cells)} cells, but the header has {len(header)}. If numbers "
+            "have decimal commas, separate the columns with semicolons or tabs."
+        )
+    # Spaces do not show which cell is empty, nor which column's name has two words.
+    if separator == " " and _filled(cells) < _filled(header) and any(map(_is_number, cells)):
+        raise InputError(
+            f"{where} has {_filled(cells)} cells, but the header has {_filled(header)}. "
+            "Separate the columns with commas or tabs, or write - in each empty cell."
+        )
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [(cell if cell.isascii() else cell.translate(PLAIN_CHARACTERS)).strip() for cell in row]
+        if any(cell.strip("-=:") for cell in cells):  # A rule under the header is no row.
+            yield reader.line_num, cells
+
+
+def _fit(text: str, separator: str, keys: set[str]) -> tuple[int, int]:
+    """How well `separator` splits the text: known names found, then numbers under named columns."""
+    try:
+        rows = [cells for _, cells in islice(_rows(text, separator), SAMPLE_ROWS)]
+    except csv.Error:
+        return -1, 0
+    top = _header_index(rows, keys)
+    if top is None:
+        return -1, 0
+    named = [column for column, name in enumerate(rows[top]) if name]
+    numbers = sum(_is_number(row[column]) for row in rows[top + 1 :] for column in named if column < len(row))
+    return min(_known_names(rows[top], keys), 1) if numbers else 0, numbers
+
+
+def _header_index(rows: Sequence[Sequence[str]], keys: set[str]) -> int | None:
+    scores = [_known_names(row, keys) for row in rows]
+    if any(scores):
+        best = max(range(len(rows)), key=lambda i: (scores[i], _filled(rows[i])))
+        if scores[best] > 1 or not any(map(_is_number, rows[best])):
+            return best
+    counts = [sum(map(_is_number, row)) for row in rows]
+    if not any(counts):
+        return None
+    usual = Counter(filter(None, reversed(counts))).most_common(1)[0][0]
+    above = [i for i in range(counts.index(usual)) if not counts[i]]
+    return max(above, key=lambda i: (_filled(rows[i]), i), default=None)
+
+
+def _known_names(row: Sequence[str], keys: set[str]) -> int:
+    return len(keys.intersection(map(name_key, row)))
+
+
+def _is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), NOT_FINITE))
+
+
+def _certain_marks(cells: Iterable[str]) -> Counter[str]:
+    """Counts the cells that are numbers under one decimal mark only."""
+    readings = ([mark for mark, pattern in NUMBER.items() if pattern.fullmatch(cell)] for cell in cells)
+    return Counter(marks[0] for marks in readings if len(marks) == 1)
