@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nncomplexity.frontends.formats import FileFormat, require_format
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Parser, Step
 from nncomplexity.frontends.onnx.rules.base import MismatchError
@@ -95,4 +96,5 @@ def _departs_from_same(node: Node) -> bool:
 
 
 def load_sadl(path: Path) -> SadlModel:
+    require_format(path, "a SADL model", FileFormat.SADL, FileFormat.UNKNOWN)
     return SadlModel(read_network(read_bytes(path), str(path)), path.stem, [path])

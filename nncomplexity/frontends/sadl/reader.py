@@ -4,16 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nncomplexity.frontends.onnx.files import OTHER_KINDS
 from nncomplexity.frontends.sadl.constants import ELEMENTS
 from nncomplexity.frontends.sadl.cursor import INT16, Cursor, damaged
 from nncomplexity.frontends.sadl.kinds import KINDS, MOST_LAYERS, Fields
 from nncomplexity.support.errors import InputError
 
-SIGNATURE = b"SADL"
 OLDEST_VERSION, NEWEST_VERSION = 2, 5
 LONGEST_NAME = 2046
-NOT_SADL = {**OTHER_KINDS, b"\x08": "probably an ONNX model. Give it the ending .onnx"}
 
 
 class SadlLayer(NamedTuple):
@@ -64,13 +61,8 @@ def read_network(content: bytes, file: str) -> Network:
 
 
 def _read_version(cursor: Cursor) -> int:
-    file, start = cursor.file, cursor.content[:200]
-    if not SIGNATURE.startswith(start[:4]):
-        text = start.removeprefix(b"\xef\xbb\xbf").lstrip()
-        known = (kind for mark, kind in NOT_SADL.items() if mark != SIGNATURE and text.startswith(mark))
-        kind = next(known, "damaged, or no SADL model. Convert the model with SADL's converter")
-        raise InputError(f"{file} does not have 'SADL' at byte 0: it is {kind}.")
-    cursor.skip(4, "signature")
+    if cursor.text(4, "signature") != "SADL":
+        raise cursor.refuse("signature", "is not 'SADL'")
     digits = cursor.text(4, "version")
     if not (len(digits) == 4 and digits.isascii() and digits.isdigit()):
         raise cursor.refuse("version", f"is '{digits}', and must be four digits")
@@ -82,7 +74,7 @@ def _read_version(cursor: Cursor) -> int:
             else "Upgrade nncomplexity, or count the ONNX model that it was converted from."
         )
         raise InputError(
-            f"{file} has the unsupported SADL version {version} at byte 4. "
+            f"{cursor.file} has the unsupported SADL version {version} at byte 4. "
             f"This release reads versions {OLDEST_VERSION} to {NEWEST_VERSION}. {remedy}"
         )
     return version
