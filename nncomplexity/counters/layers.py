@@ -29,15 +29,12 @@ class LayerTally:
         self.by_precision: Counter[str] = Counter()
         """Elements of distinct conv and FC weights, by the type that they are used in."""
         for node, calls, _ in charges:
-            if Role.WEIGHT in (roles := flow.roles[node]):
-                for weight, role in zip(node.inputs, roles, strict=True):
-                    if role is Role.WEIGHT and weight is not None:
-                        self._add(weight, _is_convolution(node), calls)
+            for weight in flow.operands(node, {Role.WEIGHT}):
+                self._add(weight, _is_convolution(node), calls)
 
     def _add(self, weight: Tensor, is_conv: bool, calls: int) -> None:
-        is_varying = weight in self._flow.varying
-        origins = self._weights.chosen_from(weight) if is_varying else self._weights.origins(weight)
-        if not origins and (is_varying or not is_conv):
+        origins = self._weights.origins(weight)
+        if not origins and (weight in self._flow.varying or not is_conv):
             return
         count = self.conv if is_conv else self.fc
         count.calls += calls

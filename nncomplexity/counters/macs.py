@@ -49,10 +49,7 @@ class MacCounter:
                 worst = max(arms, key=lambda arm: sum(charge.macs for charge in arm))
                 for arm in arms:
                     charges += arm if arm is worst else [Charge(charge.node, 0, 0) for charge in arm]
-            macs = 0
-            for term in self._terms(node):
-                macs += term.macs
-            charges.append(Charge(node, calls, calls * macs))
+            charges.append(Charge(node, calls, calls * sum(term.macs for term in self._terms(node))))
         return charges
 
     def _formulas(self, node: Node) -> tuple[list[Term], list[tuple[str, int]]]:
@@ -73,7 +70,7 @@ class MacCounter:
             if position is None or self._flow.roles[node][position] is not Role.WEIGHT:
                 continue
             weight = node.inputs[position]
-            if weight is None or (weight in self._flow.varying and not self._weights.chosen_from(weight)):
+            if weight is None or (weight in self._flow.varying and not self._weights.origins(weight)):
                 continue
             density = self._weights.density(weight, node, position)
             if density is None:

@@ -25,49 +25,39 @@ class Weights:
         self._origins: dict[Tensor, frozenset[Tensor]] = {}
         self._densities: dict[Tensor, Fraction | None] = {}
 
-    def chosen_from(self, weight: Tensor) -> frozenset[Tensor]:
-        """The stored kernels that a weight is picked or modulated from at run time, as by a QP."""
-        seen, pending, found = {weight}, [weight], set()
-        while pending and len(seen) < MOST_FOLLOWED:
-            current = pending.pop()
-            if current not in self._flow.varying:
-                found |= {
-                    each for each in self.origins(current) if sum(size > 1 for size in each.shape or ()) > 1
-                }
-            elif (node := self._flow.producer.get(current)) and isinstance(node.operations[0], PASSES_ON):
-                sources = set(self._carried(node)) - seen
-                seen |= sources
-                pending += sources
-        return frozenset(found)
-
     def origins(self, tensor: Tensor) -> frozenset[Tensor]:
-        """The parameters that an input-independent tensor is made from."""
-        if tensor.stored:
-            return frozenset((tensor,) if tensor in self._parameters else ())
+        """The parameters that a tensor is made from.
+
+        For one that depends on the input: the stored kernels that it is picked or modulated from, as by a QP.
+        """
         if tensor not in self._origins:
-            seen, pending = {tensor}, [tensor]
-            found: set[Tensor] = set()
-            while pending:
-                current = pending.pop()
-                if current in self._parameters:
-                    found.add(current)
-                elif current in self._origins:
-                    found |= self._origins[current]
-                elif node := self._flow.producer.get(current):
-                    sources = set(self._carried(node)) - seen
-                    seen |= sources
-                    pending += sources
-            self._origins[tensor] = frozenset(found)
+            is_varying = tensor in self._flow.varying
+            self._origins[tensor] = frozenset(
+                each
+                for each in self._sources(tensor)
+                if each in self._parameters and (not is_varying or each.long_axes > 1)
+            )
         return self._origins[tensor]
 
-    def _carried(self, node: Node) -> list[Tensor]:
-        pairs = zip(node.inputs, self._flow.roles[node], strict=True)
-        return [tensor for tensor, role in pairs if tensor and role in CARRYING_ROLES]
+    def _sources(self, tensor: Tensor) -> set[Tensor]:
+        varying, seen, pending = self._flow.varying, {tensor}, [tensor]
+        steps_left = MOST_FOLLOWED
+        while pending and steps_left:
+            current = pending.pop()
+            node = self._flow.producer.get(current)
+            if current not in varying and current in self._origins:
+                seen |= self._origins[current]
+            elif node and (current not in varying or isinstance(node.operations[0], PASSES_ON)):
+                steps_left -= current in varying
+                sources = set(self._flow.operands(node, CARRYING_ROLES)) - seen
+                seen |= sources
+                pending += sources
+        return seen
 
     def used_type(self, weight: Tensor) -> ElementType | None:
         """The weight's type or, if it was dequantised on its way, the type before that."""
-        current = weight
-        while (node := self._flow.producer.get(current)) and (sources := self._carried(node)):
+        flow, current = self._flow, weight
+        while (node := flow.producer.get(current)) and (sources := flow.operands(node, CARRYING_ROLES)):
             operation, source = node.operations[0], max(sources, key=self._likeness_to_a_weight)
             if not isinstance(operation, op.Movement | op.Elementwise) or source.type is None:
                 break

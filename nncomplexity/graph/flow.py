@@ -1,6 +1,6 @@
 """What depends on the input, which operands are weights, and which nodes only prepare them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from nncomplexity.graph import ElementType, Graph, Node, Role, Tensor, every_node
 from nncomplexity.graph import operations as op
@@ -39,6 +39,9 @@ class Flow:
         self.preparation = self._find_preparation()
         """Nodes that depend on no input, and only feed the weights or settings of layers."""
 
+    def operands(self, node: Node, roles: Container[Role]) -> list[Tensor]:
+        return [t for t, role in zip(node.inputs, self.roles[node], strict=True) if t and role in roles]
+
     def _follow_inputs(self) -> None:
         varying, producer = self.varying, self.producer
         for node in self.nodes:
@@ -62,11 +65,7 @@ class Flow:
         self.constant_nodes.append(node)
         if self._integers:
             self._follow_integers(node)
-        depths = [
-            self._depth[tensor]
-            for tensor, role in zip(node.inputs, self.roles[node], strict=True)
-            if tensor in self._depth and (role is Role.DATA or role is Role.WEIGHT)
-        ]
+        depths = [self._depth[t] for t in self.operands(node, (Role.DATA, Role.WEIGHT)) if t in self._depth]
         if depths:
             first = node.operations[0]
             step = PRODUCT_DEPTH if isinstance(first, op.Contraction | op.Convolution) else 1
@@ -109,11 +108,9 @@ class Flow:
         ]
 
     def _can_be_weight(self, tensor: Tensor) -> bool:
-        if tensor in self.varying:
-            return False
         # A batch of matrices that came out of a layer is an activation, such as learned queries.
-        is_batch = sum(size > 1 for size in tensor.shape or ()) > 2
-        return not (is_batch and self._depth.get(tensor, 0) >= PRODUCT_DEPTH)
+        is_activation = tensor.long_axes > 2 and self._depth.get(tensor, 0) >= PRODUCT_DEPTH
+        return not is_activation and tensor not in self.varying
 
     def _with_bias_found(self, node: Node) -> Sequence[Role]:
         for position in (1, 0):
@@ -123,11 +120,8 @@ class Flow:
             layer = self.producer[result]
             match layer.operations[0]:
                 case op.Convolution(out_channels=width) | op.Contraction(columns=width):
-                    has_bias = any(
-                        t and r is Role.BIAS for t, r in zip(layer.inputs, layer.roles, strict=True)
-                    )
-                    is_layer = Role.WEIGHT in self.roles[layer]
-                    if is_layer and not has_bias and bias.elements == width == max(bias.shape or (1,)):
+                    lacks_bias = Role.WEIGHT in self.roles[layer] and not self.operands(layer, {Role.BIAS})
+                    if lacks_bias and bias.elements == width == max(bias.shape or (1,)):
                         return (Role.DATA, Role.BIAS) if position else (Role.BIAS, Role.DATA)
         return node.roles
 

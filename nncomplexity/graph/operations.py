@@ -170,6 +170,13 @@ class Unknown(Operation):
     """The report is then incomplete even if the node only prepares a weight."""
 
 
+BY_ALGORITHM = Unknown("has no MAC count, because that depends on the algorithm. Register a rule for it")
+
+
+def products_and_sums(products: int, sums: int) -> tuple[Operation, ...]:
+    return Elementwise("product", products), Elementwise("addition", sums)
+
+
 @dataclass(frozen=True, slots=True)
 class Generation(Operation):
     """Makes values from sizes alone. `varying` ones, such as noise, differ from call to call."""

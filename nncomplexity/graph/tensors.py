@@ -78,6 +78,10 @@ class Tensor:
         """0 for an unknown shape. The node that caused it is Unknown, so no figure passes as exact."""
         return 0 if self.shape is None else prod(self.shape)
 
+    @property
+    def long_axes(self) -> int:
+        return sum(size > 1 for size in self.shape or ())
+
     def values(self) -> NDArray[Any] | None:
         """None when they depend on the input, or when the weights file is absent."""
         return self.source() if self.source else None

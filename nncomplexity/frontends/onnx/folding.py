@@ -41,8 +41,7 @@ def values_of(wanted: Value, budget: int = MOST_FOLDED) -> Array | None:
             if needed:
                 pending += needed
                 continue
-        elements = value.elements
-        budget -= elements
+        budget -= value.elements
         if budget < 0:
             return None
         if recipe is None:
@@ -52,7 +51,7 @@ def values_of(wanted: Value, budget: int = MOST_FOLDED) -> Array | None:
             array = _evaluate(recipe, operands, value)
         if array is None or array.shape != value.shape:
             return None
-        if elements <= MOST_KEPT:
+        if value.elements <= MOST_KEPT:
             value.array = array
         else:
             large[value] = array

@@ -49,14 +49,13 @@ class Functions:
 
     def _bodies(self, program: Program) -> Iterator[Program]:
         for step in program.steps:
-            if step.operator.subgraphs:
-                yield from step.operator.subgraphs
+            yield from step.operator.subgraphs
             if step.operator.name in self.local:
                 yield self.local[step.operator.name]
 
     def bound(self, operator: Operator, caller: Operator) -> Operator:
         """`operator`, with the attributes that it takes from the call of its function."""
-        if not operator.references:
+        if not operator.has_references:
             return operator
         if (operator, caller) not in self._bound:
             body = self.local.get(caller.name)
@@ -71,7 +70,7 @@ class Functions:
                     node.attribute.add().CopyFrom(source)
                     node.attribute[-1].name = attribute.name
             attributes = {**operator.attributes, **self._parser.operator(node, node.op_type).attributes}
-            bound = Operator(operator.name, operator.version, attributes, node, {}, operator.subgraphs)
+            bound = Operator(operator.name, operator.version, attributes, node, False, operator.subgraphs)
             self._bound[operator, caller] = bound
             if operator.name == "Constant" and (value := self._parser.constant(node)):
                 self._constants[bound] = self._parser.keep(value, in_node=True) if body else _implied(value)

@@ -40,8 +40,8 @@ class Operator:
     version: int
     attributes: dict[str, Any]
     proto: pb.NodeProto
-    references: dict[str, str] = field(default_factory=dict)
-    """Attributes that take their value from the call of the function around the node."""
+    has_references: bool = False
+    """Some attributes take their value from the call of the function around the node."""
     subgraphs: tuple[Program, ...] = ()
 
 
@@ -181,7 +181,7 @@ class Parser:
         operator = Operator(operator_name(domain, kind, node.overload), version, {}, node)
         for attribute in node.attribute:
             if attribute.ref_attr_name:
-                operator.references[attribute.name] = attribute.ref_attr_name
+                operator.has_references = True
             elif attribute.type == pb.AttributeProto.GRAPH:
                 operator.attributes[attribute.name] = subgraph = self.graph(attribute.g)
                 operator.subgraphs += (subgraph,)

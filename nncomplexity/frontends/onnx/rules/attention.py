@@ -94,4 +94,4 @@ def rotary_embedding(call: Call) -> Lowered:
     shape, rotated = call.shape(), 2 * call.shape(2)[-1]
     width = shape[3] if len(shape) == 4 else shape[2] // (call.get("num_heads") or shape[2] // rotated)
     elements = prod(shape) // width * rotated
-    return Lowered((op.Elementwise("product", 2 * elements), op.Elementwise("addition", elements)), [shape])
+    return Lowered(op.products_and_sums(2 * elements, elements), [shape])

@@ -78,9 +78,7 @@ def with_fused_tail(call: Call, lowered: Lowered) -> Lowered:
     return lowered._replace(operations=(*lowered.operations, *addition, *fused_activation(call, elements)))
 
 
-@rule("Conv", "convolution", *LAYER)
-def conv(call: Call) -> Lowered:
-    return convolve(call)
+rule("Conv", "convolution", *LAYER)(convolve)
 
 
 @rule("FusedConv NhwcConv NhwcFusedConv", "convolution", *LAYER, domain=MICROSOFT)

@@ -56,5 +56,4 @@ def packed_weights(call: Call) -> Lowered:
 @rule("STFT", "unknown", Role.DATA, Role.SHAPE, Role.LITERAL, Role.SHAPE)
 def by_algorithm(call: Call) -> Lowered:
     """The shapes are known, so the rest of the graph is still counted."""
-    unknown = op.Unknown("has no MAC count, because that depends on the algorithm. Register a rule for it")
-    return inferred(call, unknown, reads=(1, 3) if call.operator.name == "STFT" else (1, 2))
+    return inferred(call, op.BY_ALGORITHM, reads=(1, 3) if call.operator.name == "STFT" else (1, 2))

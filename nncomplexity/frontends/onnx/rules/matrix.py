@@ -71,7 +71,7 @@ def affine_grid(call: Call) -> Lowered:
     batch, _, *size = call.ints(1)
     shape = (batch, *size, len(size))
     terms = prod(shape) * (len(size) + 1)
-    return Lowered((op.Elementwise("product", terms), op.Elementwise("addition", terms)), [shape])
+    return Lowered(op.products_and_sums(terms, terms), [shape])
 
 
 RECURRENT = (Role.DATA, Role.WEIGHT, Role.WEIGHT, Role.BIAS, Role.SHAPE, Role.DATA, Role.DATA, Role.SCALE)

@@ -102,9 +102,8 @@ def tile(call: Call) -> Lowered:
 def depth_to_space(call: Call) -> Lowered:
     (batch, channels, height, width), factor = call.shape(), call.get("blocksize")
     require(factor > 0 and channels % factor**2 == 0, f"needs a multiple of {factor**2} channels")
-    return Lowered(
-        (op.PixelShuffle(factor),), [(batch, channels // factor**2, height * factor, width * factor)]
-    )
+    result = (batch, channels // factor**2, height * factor, width * factor)
+    return Lowered((op.PixelShuffle(factor),), [result])
 
 
 @rule("SpaceToDepth", FREE)

@@ -10,6 +10,14 @@ import torch
 from nncomplexity.graph import Role, Shape, shape_text
 from nncomplexity.graph.operations import Operation
 
+QUANTISER = dict.fromkeys(
+    (
+        *("scale", "scales", "zero_point", "zero_points", "fake_quant_enabled"),
+        *("observer_on", "fake_quant_on", "running_min", "running_max"),
+    ),
+    Role.QUANTISER,
+)
+
 
 class Operand(NamedTuple):
     position: int
@@ -48,17 +56,17 @@ class TorchCall:
 
     @property
     def first(self) -> Operand:
-        return next(operand for name in self.named for operand in self.operands(name))
+        return self.all_operands()[0]
 
     @property
     def elements(self) -> int:
         """Of the first output."""
         return prod(self.outputs[0])
 
-    def axes(self, name: str = "dim") -> Shape:
+    def axes(self) -> Shape:
         """Axes of the first operand, never negative. All of them, if the call names none."""
         rank = len(self.first.shape)
-        given = self.named.get(name)
+        given = self.get("dim", self.get("dims", self.get("dimension")))
         if given is None or given == []:
             return tuple(range(rank))
         axes = given if type(given) is list else [given]
@@ -66,9 +74,7 @@ class TorchCall:
 
     def per_axis(self, name: str, axes: int, default: Any = 1) -> Shape:
         """A setting that may be given once for all spatial axes."""
-        given = self.get(name, default)
-        if given == []:
-            given = default
+        given = self.named.get(name) or default
         values = list(given) if isinstance(given, list | tuple) else [given]
         return tuple(values * axes if len(values) == 1 else values)
 

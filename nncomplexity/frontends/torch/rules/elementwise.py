@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nncomplexity.frontends.torch.rules.call import RULES, TorchCall, rule
+from nncomplexity.frontends.torch.rules.call import QUANTISER, RULES, TorchCall, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -13,6 +13,11 @@ from nncomplexity.graph import operations as op
     "__rshift__ __ilshift__ __irshift__ _weight_norm _weight_norm_interface special_ndtr",
     condition=Role.MASK,
     mask=Role.MASK,
+)
+@rule(
+    "fake_quantize_per_tensor_affine fake_quantize_per_channel_affine fused_moving_avg_obs_fake_quant "
+    "_fake_quantize_learnable_per_tensor_affine _fake_quantize_learnable_per_channel_affine",
+    **QUANTISER,
 )
 def _arithmetic(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("arithmetic", call.elements)
@@ -35,24 +40,22 @@ def _addition(call: TorchCall) -> Iterator[op.Operation]:
         yield op.Elementwise("product", scaled[0].elements)
 
 
-@rule("addcmul lerp")
+@rule("addcmul addr lerp")
 def _product_and_sum(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("product", call.elements * (1 if call.get("value", 1) in (1, -1) else 2))
-    yield op.Elementwise("addition", call.elements)
+    factors = 1 if call.get("value", 1) in (1, -1) else 2
+    yield from op.products_and_sums(factors * call.elements, call.elements)
 
 
 @rule("affine_grid_generator")
 def _affine_grid(call: TorchCall) -> Iterator[op.Operation]:
     """As products and sums, which is how PyTorch decomposes and exports it."""
     terms = call.elements * (call.outputs[0][-1] + 1)
-    yield op.Elementwise("product", terms)
-    yield op.Elementwise("addition", terms)
+    yield from op.products_and_sums(terms, terms)
 
 
 @rule("linalg_cross")
 def _cross_product(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("product", 2 * call.elements)
-    yield op.Elementwise("addition", call.elements)
+    yield from op.products_and_sums(2 * call.elements, call.elements)
 
 
 @rule("glu")

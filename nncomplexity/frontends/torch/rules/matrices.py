@@ -45,12 +45,6 @@ def _products_with_sum(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Elementwise("addition", call.elements)
 
 
-@rule("addr")
-def _outer_product_with_sum(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("product", call.elements)
-    yield op.Elementwise("addition", call.elements)
-
-
 @rule("bilinear", weight=Role.WEIGHT, bias=Role.BIAS)
 def _bilinear(call: TorchCall) -> Iterator[op.Operation]:
     outputs, first, second = call["weight"].shape
@@ -105,7 +99,7 @@ def _experts(call: TorchCall) -> Iterator[op.Operation]:
 
 
 always(
-    op.Unknown("has no MAC count, because that depends on the algorithm. Register a rule for it"),
+    op.BY_ALGORITHM,
     "fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn "
     "fft_rfftn fft_irfftn _fft_c2c _fft_r2c _fft_c2r stft istft inverse linalg_inv linalg_solve linalg_svd "
     "linalg_det",

@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator
 
-from nncomplexity.frontends.torch.rules.call import TorchCall, always, rule
+from nncomplexity.frontends.torch.rules.call import QUANTISER, TorchCall, always, rule
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
 INDICES = {"index": Role.INDEX, "indices": Role.INDEX, "offsets": Role.INDEX, "mask": Role.MASK}
-QUANTISER = dict.fromkeys(
-    (
-        *("scale", "scales", "zero_point", "zero_points", "fake_quant_enabled"),
-        *("observer_on", "fake_quant_on", "running_min", "running_max"),
-    ),
-    Role.QUANTISER,
-)
 PADDING_MODES: dict[str, op.PaddingMode] = {
     "reflect": "reflect",
     "replicat": "edge",
@@ -23,7 +16,8 @@ PADDING_MODES: dict[str, op.PaddingMode] = {
 always(
     op.Copy(),
     "view reshape _unsafe_view _reshape_alias flatten unflatten squeeze unsqueeze contiguous clone detach "
-    "alias _to_copy lift lift_fresh view_as_real view_as_complex _conj _neg_view resolve_conj resolve_neg",
+    "alias _to_copy lift lift_fresh view_as_real view_as_complex _conj _neg_view resolve_conj resolve_neg "
+    "int_repr",
 )
 always(op.Copy(), "to", other=Role.UNREAD)
 always(op.Broadcast(), "expand")
@@ -33,12 +27,12 @@ always(
     "as_strided narrow_copy masked_select diagonal diag_embed take put masked_scatter im2col col2im "
     "unfold_backward max_unpool2d max_unpool3d slice_scatter select_scatter diagonal_scatter "
     "as_strided_scatter block_diag one_hot embedding _embedding_bag _embedding_bag_forward_only "
-    "repeat_interleave _pack_padded_sequence",
+    "repeat_interleave _pack_padded_sequence stack",
     **INDICES,
 )
+always(op.Indexing((1,)), "channel_shuffle native_channel_shuffle")
 always(op.Quantisation(), "quantize_per_tensor quantize_per_channel quantize_per_tensor_dynamic", **QUANTISER)
 always(op.Quantisation(inverse=True), "dequantize")
-always(op.Copy(), "int_repr")
 always(
     op.Generation(),
     "empty empty_strided empty_permuted zeros ones full eye arange range linspace logspace scalar_tensor "
@@ -55,15 +49,6 @@ always(
     self=Role.UNREAD,
 )
 always(op.Generation(varying=True), "normal bernoulli multinomial poisson")
-
-
-@rule(
-    "fake_quantize_per_tensor_affine fake_quantize_per_channel_affine fused_moving_avg_obs_fake_quant "
-    "_fake_quantize_learnable_per_tensor_affine _fake_quantize_learnable_per_channel_affine",
-    **QUANTISER,
-)
-def _round_to_levels(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("arithmetic", call.elements)
 
 
 @rule("fill", self=Role.UNREAD)
@@ -101,14 +86,9 @@ def _concatenate(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Concatenation(call["dim"] % len(call.outputs[0]))
 
 
-@rule("stack")
-def _stack(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Indexing()
-
-
 @rule(
     "select unbind gather index_select scatter scatter_add scatter_reduce index_add index_copy index_fill "
-    "index_reduce",
+    "index_reduce flip rot90 unfold",
     **INDICES,
 )
 def _index_on_axis(call: TorchCall) -> Iterator[op.Operation]:
@@ -127,21 +107,6 @@ def _roll(call: TorchCall) -> Iterator[op.Operation]:
     axes = tuple(axis % len(call.first.shape) for axis in call.get("dims", []))
     is_plain = axes and len(set(axes)) == len(axes)
     yield op.Indexing(axes, tuple(call["shifts"])) if is_plain else op.Indexing()
-
-
-@rule("flip rot90")
-def _reorder(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Indexing(call.axes("dims"))
-
-
-@rule("unfold")
-def _windows(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Indexing(call.axes("dimension"))
-
-
-@rule("channel_shuffle native_channel_shuffle")
-def _shuffle_channels(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Indexing((1,))
 
 
 @rule("repeat")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import prod
-from typing import Literal
+from typing import Any
 
 from nncomplexity.frontends.torch.rules.call import Operand, TorchCall, rule
 from nncomplexity.graph import Role
@@ -12,9 +12,7 @@ LAYERS = "lstm gru rnn_tanh rnn_relu"
 
 
 def _layer(call: TorchCall, steps: int, of_input: Operand, of_state: Operand) -> Iterator[op.Operation]:
-    cell: Literal["rnn", "gru", "lstm"] = (
-        "lstm" if "lstm" in call.name else "gru" if "gru" in call.name else "rnn"
-    )
+    cell: Any = call.name.partition("_")[0]
     yield op.Recurrence(
         cell, steps, of_input.shape[1], of_state.shape[1], of_input.position, of_state.position
     )

@@ -41,26 +41,12 @@ def _pool_regions(call: TorchCall) -> Iterator[op.Operation]:
     yield op.Pooling("other", call.first.elements, 2)
 
 
-def _pooling(call: TorchCall, window: op.Window | None) -> op.Pooling:
-    return op.Pooling("average" if "avg" in call.name else "max", call.first.elements, _axes(call), window)
-
-
-def _axes(call: TorchCall) -> int:
-    return int(call.name.partition("pool")[2][0])
-
-
-@rule(_in_each_rank("avg_pool{}d", "max_pool{}d", "max_pool{}d_with_indices"))
+@rule(_in_each_rank("avg_pool{}d", "max_pool{}d", "max_pool{}d_with_indices", "fractional_max_pool{}d"))
+@rule(_in_each_rank("adaptive_avg_pool{}d", "_adaptive_avg_pool{}d", "adaptive_max_pool{}d"))
 def _pool(call: TorchCall) -> Iterator[op.Operation]:
-    axes = _axes(call)
-    kernel, pads = call.per_axis("kernel_size", axes), call.per_axis("padding", axes, 0)
-    strides, dilations = call.per_axis("stride", axes, kernel), call.per_axis("dilation", axes)
-    yield _pooling(call, op.Window(kernel, strides, dilations, pads, pads))
-
-
-@rule(
-    _in_each_rank(
-        "adaptive_avg_pool{}d", "_adaptive_avg_pool{}d", "adaptive_max_pool{}d", "fractional_max_pool{}d"
-    )
-)
-def _adaptive_pool(call: TorchCall) -> Iterator[op.Operation]:
-    yield _pooling(call, None)
+    axes, window = int(call.name.partition("pool")[2][0]), None
+    if "stride" in call.named:
+        kernel, pads = call.per_axis("kernel_size", axes), call.per_axis("padding", axes, 0)
+        strides, dilations = call.per_axis("stride", axes, kernel), call.per_axis("dilation", axes)
+        window = op.Window(kernel, strides, dilations, pads, pads)
+    yield op.Pooling("average" if "avg" in call.name else "max", call.first.elements, axes, window)
