@@ -1,7 +1,7 @@
 """One sequence's row of the table, and the means over rows. Nothing is computed across a hole."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean, geometric_mean
 
@@ -24,6 +24,8 @@ FEWEST_POINTS = 4
 LARGEST_RATE_RATIO = 50
 """Beyond this, the two rates are in different units."""
 FRAME_RATES = (1, 10, 15, 20, 24, 25, 30, 50, 60, 100, 120)
+Layouts = dict[frozenset[float], int]
+"""Each set of QPs on one side, with the most points that have it, so that a curve with less stands out."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Comparison:
     def rows(self, classes: dict[str, str]) -> tuple[dict[str, SequenceResult], list[str]]:
         """A row for each sequence in `classes`, and the reasons for what is withheld."""
         baselines = self.baselines()
-        usual = [_UsualPoints.of(self.curves(side).values()) for side in (self.anchor, self.test)]
+        usual = [self._layouts(self.anchor), self._layouts(self.test)]
         rows, gaps = {}, []
         for sequence, sequence_class in classes.items():
             anchor, test = (self.curves(side).get(sequence, []) for side in (self.anchor, self.test))
@@ -74,6 +76,9 @@ class Comparison:
                 test=_rate_points(test),
             )
         return rows, gaps
+
+    def _layouts(self, side: Experiment) -> Layouts:
+        return {qps_of(curve): len(curve) for curve in sorted(self.curves(side).values(), key=len)}
 
     def _in_one_unit(
         self, sequence: str, anchor: list[Point], test: list[Point]
@@ -159,35 +164,20 @@ def mean(rows: dict[str, SequenceResult], members: Iterable[str]) -> Mean:
     )
 
 
-@dataclass(frozen=True)
-class _UsualPoints:
-    """What the curves of one side hold, so that a curve with less stands out."""
-
-    qp_sets: set[frozenset[float]]
-    most: int
-
-    @classmethod
-    def of(cls, curves: Iterable[Sequence[Point]]) -> "_UsualPoints":
-        every = list(curves)
-        return cls(set(map(qps_of, every)), max(map(len, every), default=0))
-
-
-def _missing_points(anchor: list[Point], test: list[Point], usual: list[_UsualPoints]) -> list[str]:
+def _missing_points(anchor: list[Point], test: list[Point], usual: list[Layouts]) -> list[str]:
     holes = []
     for name, curve, other, own in (("anchor", anchor, test, usual[0]), ("test", test, anchor, usual[1])):
         holes += [f"the {name}'s {_qp_prefix(point)}{point.fault}" for point in curve if point.fault]
         qps = qps_of(curve)
-        lacking = {qp for wider in (*own.qp_sets, qps_of(other)) if qps and qps < wider for qp in wider - qps}
+        lacking = {qp for wider in (*own, qps_of(other)) if qps and qps < wider for qp in wider - qps}
         if qps and qps | qps_of(other) <= set(QPS):  # Each side may have lost another point.
             lacking |= qps_of(other) - qps
         if not curve:
             holes.append(f"the {name} has no point of it")
         elif lacking:
             holes.append(f"the {name} has no point at QP {', '.join(f'{qp:g}' for qp in sorted(lacking))}")
-        elif not qps and len(curve) < own.most:
-            holes.append(
-                f"a point is missing: the {name} has {len(curve)}, and {own.most} of other sequences"
-            )
+        elif not qps and len(curve) < (most := max(own.values())):
+            holes.append(f"a point is missing: the {name} has {len(curve)}, and {most} of other sequences")
         elif len(curve) < min(len(other), FEWEST_POINTS):
             holes.append(f"a point is missing: the {name} has {len(curve)} against {len(other)}")
     return holes

@@ -93,15 +93,12 @@ def _of_material(configuration: str, clip: Clip, point: Point) -> Iterator[str]:
         yield f"{point.frames} frames instead of {clip.frames_coded(configuration)}"
     if point.size not in (None, clip.size):
         yield f"{point.size} instead of {clip.size}"
-    if (
-        point.fps
-        and point.structures
-        and not math.isclose(point.fps, clip.coded_fps(configuration), rel_tol=2e-3)
-    ):
+    coded_fps = clip.coded_fps(configuration)
+    if point.fps and point.structures and not math.isclose(point.fps, coded_fps, rel_tol=2e-3):
         if configuration == "AI" and math.isclose(point.fps, clip.fps, rel_tol=2e-3):
             yield "every frame is coded instead of every eighth"
         else:
-            yield f"the bit rate is for {point.fps:.4g} fps instead of {clip.coded_fps(configuration):g}"
+            yield f"the bit rate is for {point.fps:.4g} fps instead of {coded_fps:g}"
 
 
 def _of_structure(

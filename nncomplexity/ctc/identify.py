@@ -16,6 +16,7 @@ FIELDS = {
     "qp": r"-?[0-9]{1,3}",
     "segment": r"[0-9]{1,9}",
 }
+SHORT_FIELDS = {"seq": "sequence", "config": "configuration"}
 EXAMPLE = "--pattern '{configuration}/{sequence}_q{qp}.log'"
 QP = re.compile(rf"(?:{names.START}(?i:qp?)|(?i:qp))[-_= ]?([0-9]{{1,2}})(?![0-9])")
 SEGMENT = re.compile(
@@ -64,9 +65,7 @@ def _compile(text: str) -> re.Pattern[str]:
     if "(?P<" not in text:
         expression, seen = "(?:^|/)", set()
         for piece in re.split(r"(\{\w*\}|\*+)", text.replace("\\", "/").removeprefix("./")):
-            name = {"seq": "sequence", "config": "configuration"}.get(
-                piece[1:-1].lower(), piece[1:-1].lower()
-            )
+            name = SHORT_FIELDS.get(piece[1:-1].lower(), piece[1:-1].lower())
             if piece.startswith("*"):
                 expression += "[^/]*?" if piece == "*" else ".*?"
             elif re.fullmatch(r"\{\w+\}", piece):

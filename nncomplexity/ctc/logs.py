@@ -258,11 +258,8 @@ def _column_means(text: bytes, groups: list[bytes], index: int, frames: int) -> 
         return []
     rows = rows[alike.index(index) :: len(alike)]
     columns = zip(*rows, strict=True) if len(labels) > 2 else [rows]
-    return [_mean(_doubles(b"".join(cells)) if exact else tuple(map(float, cells))) for cells in columns]
-
-
-def _mean(values: tuple[float, ...]) -> float:
-    return sum(values) / len(values)  # In coding order, as VTM adds them.
+    # Added in coding order, as VTM adds them.
+    return [sum(_doubles(b"".join(cells)) if exact else map(float, cells)) / frames for cells in columns]
 
 
 def _doubles(digits: bytes) -> tuple[float, ...]:

@@ -1,18 +1,16 @@
 """PSNR and MS-SSIM of one plane, as VTM computes them."""
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from nncomplexity.report.results import LOSSLESS_PSNR
+from nncomplexity.support.compiling import Function, jit
 
 Plane = NDArray[np.uint16]
 Samples = NDArray[Any]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 WINDOW = 11
 SCALE_WEIGHTS = (
@@ -56,15 +54,7 @@ def ms_ssim(original: Plane, decoded: Plane, bit_depth: int) -> float | None:
 
 def _compiled(function: Function) -> Function:
     # Reordering sums changes the 15th digit, and lets the loops use vector instructions.
-    options: dict[str, Any] = {
-        "nogil": True,
-        "fastmath": {"reassoc", "contract", "nsz"},
-        "error_model": "numpy",
-    }
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder can be written, as in a read-only container.
-        return cast(Function, numba.njit(**options)(function))
+    return jit(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 @_compiled

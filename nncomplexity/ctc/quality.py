@@ -1,9 +1,9 @@
 """PSNR and MS-SSIM of a decoded file against its original, frame by frame, on all cores."""
 
 import os
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -67,16 +67,11 @@ def measure_quality(
 ) -> Quality:
     """Compare two raw YUV files. `skip` and `subsample` pick the original's frames, as the encoder did."""
     require_extra("coding", "Measuring PSNR and MS-SSIM", "numba")
-    counts = {
-        "skip": skip + 1,
-        "skip-decoded": skip_decoded + 1,
-        "frames": frames,
-        "subsample": subsample,
-        "threads": threads,
-    }
-    for option, count in counts.items():
+    for option, count in {"frames": frames, "subsample": subsample, "threads": threads}.items():
         if count is not None and count < 1:
-            raise InputError(f"--{option} must be at least {0 if 'skip' in option else 1}.")
+            raise InputError(f"--{option} must be at least 1.")
+    if min(skip, skip_decoded) < 0:
+        raise InputError(f"--{'skip' if skip < 0 else 'skip-decoded'} must be at least 0.")
     picture = (
         None if size is None else parse_size(size if isinstance(size, str) else str(Size(*size)), "--size")
     )
@@ -85,10 +80,8 @@ def measure_quality(
         paths, picture, None if chroma is None else str(chroma), (original_bit_depth, bit_depth)
     )
     numbers = _frame_numbers(files, skip, skip_decoded, subsample, frames)
-    scored = track(
-        _score(files, numbers, threads or usable_cores() or 1), "Comparing", "frame", len(numbers[0])
-    )
-    per_frame = list(scored)
+    scores = _score(files, numbers, threads or usable_cores() or 1)
+    per_frame = list(track(scores, "Comparing", "frame", len(numbers[0])))
     planes = PLANES[: len(files[0].planes)]
     ms_ssim, gaps = dict.fromkeys(planes), []
     for plane, plane_size in zip(planes, files[0].planes, strict=True):
@@ -147,29 +140,23 @@ def _score(
     from nncomplexity.ctc import metrics
 
     depth = max(file.bit_depth for file in files)
+    planes = PLANES[: len(files[0].planes)]
 
-    def score(pair: tuple[int, int], plane: int) -> Scores:
+    def score(job: tuple[tuple[int, int], int]) -> Scores:
+        pair, plane = job
         original, decoded = (
             file.read_plane(frame, plane, depth) for file, frame in zip(files, pair, strict=True)
         )
         return metrics.psnr(original, decoded, depth), metrics.ms_ssim(original, decoded, depth)
 
-    def oldest() -> FrameQuality:
-        frame, futures = waiting.popleft()
-        scores = dict(zip(PLANES, (future.result() for future in futures), strict=False))
-        return FrameQuality(frame, {p: s[0] for p, s in scores.items()}, {p: s[1] for p, s in scores.items()})
-
     # Each thread reads its own plane, so only as many planes as threads are ever in memory.
-    waiting: deque[tuple[int, list[Future[Scores]]]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:
-        for pair in zip(*numbers, strict=True):
-            waiting.append(
-                (pair[0], [pool.submit(score, pair, plane) for plane in range(len(files[0].planes))])
-            )
-            if len(waiting) > 2 * threads:
-                yield oldest()
-        while waiting:
-            yield oldest()
+        scores = pool.map(score, product(zip(*numbers, strict=True), range(len(planes))))
+        for frame in numbers[0]:
+            found = FrameQuality(frame, {}, {})
+            for plane in planes:
+                found.psnr[plane], found.ms_ssim[plane] = next(scores)
+            yield found
     finally:
         pool.shutdown(cancel_futures=True)

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from nncomplexity.ctc import names
@@ -134,12 +135,9 @@ def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> 
     sheet = read_table(path, columns.known_names())
     at = columns.locate(sheet)
     sheet = _without_remarks(sheet, at)
-    label = (
-        columns.rate_label
-        if name_key(sheet.header[at["rate"]]) in map(name_key, columns.chosen.get("rate", []))
-        else ""
-    )
-    unit, factor = _rate_unit(label, sheet.header[at["rate"]])
+    rate_title = sheet.header[at["rate"]]
+    is_chosen = name_key(rate_title) in map(name_key, columns.chosen.get("rate", []))
+    unit, factor = _rate_unit(columns.rate_label if is_chosen else "", rate_title)
     numbers = {
         field: _numbers(sheet, field, column)
         for field, column in at.items()
@@ -149,6 +147,7 @@ def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> 
     side = Experiment(unit)
     default = configuration or (None if "configuration" in at else _configuration_of_file(path))
     spellings: dict[tuple[str, str], str] = {}
+    seen: dict[tuple[str, str, float], int] = {}
     for row, line in enumerate(sheet.lines):
         chosen = default or ""
         if "configuration" in at and (texts["configuration"][row] or not default):
@@ -181,10 +180,14 @@ def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> 
         point.values = {field: value for field, value in cells.items() if field in (*MEASURES, "gpu_time")}
         if lacking := [sheet.header[at[field]] for field in ("rate", "y") if field not in cells]:
             point.fault = f"{point.sources[0]} has no {' and no '.join(lacking)}"
+        if point.qp is not None and (twin := seen.setdefault((chosen, sequence, point.qp), line)) != line:
+            raise InputError(
+                f"{sequence} {chosen} QP {point.qp:g} in {path} is ambiguous: it stands in "
+                f"line {twin} and in line {line}. Keep one."
+            )
         side.add(chosen, sequence, point)
-    _refuse_repeated_qps(side, path)
     side.environment = "; ".join(dict.fromkeys(filter(None, texts.get("environment", [])))) or None
-    side.parallel_coding = _parallel_coding(sheet, at.get("parallel_coding"))
+    side.parallel_coding = _parallel_coding(sheet, at["parallel_coding"]) if "parallel_coding" in at else None
     read = ", ".join(f"{field} = {sheet.header[at[field]]}" for field in USUAL_NAMES if field in at)
     side.notes.append(f"Columns read: {read}.")
     return side
@@ -207,9 +210,7 @@ def _without_remarks(sheet: Sheet, at: Mapping[str, int]) -> Sheet:
 
 def _filled_down(cells: list[str]) -> list[str]:
     """A spreadsheet saves a merged cell in its first row only."""
-    for row in range(1, len(cells)):
-        cells[row] = cells[row] or cells[row - 1]
-    return cells
+    return list(accumulate(cells, lambda above, cell: cell or above))
 
 
 def _rate_unit(*labels: str) -> tuple[str, float]:
@@ -260,21 +261,7 @@ def _configuration_of_file(path: Path) -> str:
     return names.configuration_named(path.stem, str(path))
 
 
-def _refuse_repeated_qps(side: Experiment, path: Path) -> None:
-    for configuration, curves in side.curves.items():
-        for sequence, curve in curves.items():
-            seen: dict[float, Point] = {}
-            for point in curve:
-                if point.qp is not None and (earlier := seen.setdefault(point.qp, point)) is not point:
-                    raise InputError(
-                        f"{sequence} {configuration} QP {point.qp:g} in {path} is ambiguous: it stands in "
-                        f"{earlier.sources[0]} and in {point.sources[0]}. Keep one."
-                    )
-
-
-def _parallel_coding(sheet: Sheet, column: int | None) -> bool | None:
-    if column is None:
-        return None
+def _parallel_coding(sheet: Sheet, column: int) -> bool | None:
     answers = []
     for row, cell in enumerate(sheet.texts(column)):
         if cell and cell.lower() not in ANSWERS:

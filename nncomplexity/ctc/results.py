@@ -6,8 +6,6 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-import msgspec
-
 from nncomplexity.ctc import names
 from nncomplexity.ctc.compare import Comparison, mean
 from nncomplexity.ctc.departures import departures
@@ -18,6 +16,7 @@ from nncomplexity.ctc.points import KBPS, UNSTATED, Experiment
 from nncomplexity.ctc.rate_tables import Columns, read_rate_table
 from nncomplexity.ctc.schema import ResultsSpec
 from nncomplexity.ctc.sequences import CLASSES, OVERALL_CLASSES
+from nncomplexity.options import convert
 from nncomplexity.report.results import (
     CONFIGURATIONS,
     MEASURES,
@@ -38,21 +37,8 @@ def compare_results(anchor: str | os.PathLike[str], test: str | os.PathLike[str]
 
     The options are the fields of ResultsSpec. Look at `complete` before using the means.
     """
-    return describe_results(
-        spec_of({"anchor": os.fspath(anchor), "test": os.fspath(test), **options}), Path()
-    )
-
-
-def spec_of(options: Mapping[str, Any]) -> ResultsSpec:
-    for option in options:
-        if option not in ResultsSpec.__struct_fields__:
-            raise InputError(
-                f"There is no option '{option}'. {suggestion(option, ResultsSpec.__struct_fields__)}"
-            )
-    try:
-        return msgspec.convert(options, ResultsSpec)
-    except msgspec.ValidationError as error:
-        raise InputError(f"An option has the wrong type: {error}.") from error
+    spec = convert({"anchor": os.fspath(anchor), "test": os.fspath(test), **options}, ResultsSpec, "")
+    return describe_results(spec, Path())
 
 
 def describe_results(spec: ResultsSpec, folder: Path) -> Results:
@@ -159,14 +145,11 @@ def _class_members(spec: ResultsSpec, sides: Iterable[Experiment]) -> dict[str, 
         name = stated.get(key, OTHER)
         class_of.setdefault(sequence, name.upper() if name.upper() in CLASSES else name)
     for name, sequences in spec.classes.items():
-        class_of.update(
-            {
-                sequence: OTHER
-                for sequence, old in class_of.items()
-                if old == name and sequence in found.values()
-            }
-        )
-        class_of = {sequence: old for sequence, old in class_of.items() if old != name}
+        for sequence in [sequence for sequence, old in class_of.items() if old == name]:
+            if sequence in found.values():
+                class_of[sequence] = OTHER
+            else:
+                del class_of[sequence]
         for given in names.listed(sequences):
             sequence = names.sequence_named(given, f"'{given}' in class {name}")
             class_of[found.get(sequence.casefold(), sequence)] = name

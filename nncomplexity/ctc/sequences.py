@@ -47,13 +47,8 @@ def subsampling(configuration: str) -> int:
     return INTRA_SUBSAMPLING if configuration == "AI" else 1
 
 
-UHD, HD, HD720, WVGA, WQVGA = (
-    Size(3840, 2160),
-    Size(1920, 1080),
-    Size(1280, 720),
-    Size(832, 480),
-    Size(416, 240),
-)
+UHD, HD, HD720 = Size(3840, 2160), Size(1920, 1080), Size(1280, 720)
+WVGA, WQVGA = Size(832, 480), Size(416, 240)
 CLIPS = {
     clip.name: clip
     for clip in (

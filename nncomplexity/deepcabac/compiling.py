@@ -4,7 +4,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from nncomplexity.support.errors import require_extra
 
@@ -14,7 +14,7 @@ import numba  # noqa: E402
 from numba.core import event  # noqa: E402
 from numba.extending import intrinsic  # noqa: E402
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from nncomplexity.support.compiling import Function, jit  # noqa: E402
 
 # Numba notices a change only in a cached function's own file, but ours inline each other across files.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("loops/*.py")))))
@@ -23,10 +23,7 @@ _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent
 def compiled(function: Function) -> Function:
     """For loops that Python calls: cached between runs, and free to run in several threads."""
     function.__qualname__ += f"_{_SOURCES:08x}"
-    try:
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True))
-    except RuntimeError:  # No folder can be written to.
-        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+    return jit(function)
 
 
 def inlined(function: Function) -> Function:

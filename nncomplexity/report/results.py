@@ -14,16 +14,9 @@ LOSSLESS_PSNR = 999.99
 """In dB, as VTM writes it."""
 MS_SSIM = ("ms_ssim_y", "ms_ssim_u", "ms_ssim_v")
 TIMES = ("enc_time", "dec_time", "gpu_enc_time", "gpu_dec_time")
-MEASURES = dict(
-    zip(
-        (*PSNR, *MS_SSIM, *TIMES),
-        (
-            *("Y-PSNR", "U-PSNR", "V-PSNR", "Y-MS-SSIM", "U-MS-SSIM", "V-MS-SSIM"),
-            *("EncT", "DecT", "EncT GPU", "DecT GPU"),
-        ),
-        strict=True,
-    )
-)
+MEASURES = {plane: f"{plane.upper()}-PSNR" for plane in PSNR}
+MEASURES |= {measure: f"{measure[-1].upper()}-MS-SSIM" for measure in MS_SSIM}
+MEASURES |= dict(zip(TIMES, ("EncT", "DecT", "EncT GPU", "DecT GPU"), strict=True))
 """What a rate point can hold, and the title of the column that compares it."""
 
 

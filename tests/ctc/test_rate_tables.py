@@ -106,7 +106,7 @@ def test_holes(against_sample, text, words):
         (TEST, {"columns": "seqence=sequence"}, "Did you mean 'sequence'"),
         (TEST, {"columns": "y"}, "FIELD=COLUMN"),
         (TEST.replace("kbps", "speed"), {}, "no column for rate"),
-        (TEST.replace("BQSquare,27", "BQSquare,22"), {}, "line 2 and in test.csv, line 3"),
+        (TEST.replace("BQSquare,27", "BQSquare,22"), {}, "line 2 and in line 3"),
         (TEST.replace("BQSquare,27,", "BQSquare,27,-"), {}, "line 3.*not a rate"),
         (TEST.replace("BQSquare,27,", "BQSquare,27,x"), {}, "line 3.*not a number"),
         (TEST.replace("BasketballPass", "Basketball"), {}, "ambiguous.*BasketballDrive"),

@@ -61,10 +61,8 @@ class CudaDevice:
     def free_bytes(self) -> int:
         """The whole memory, where NVML cannot tell what is free."""
         total = self.gpu.memory_bytes or 0
-        with suppress(pynvml.NVMLError):
-            if not self._failure:
-                return min(int(pynvml.nvmlDeviceGetMemoryInfo(self._handle).free), total)
-        return total
+        memory = self._ask(pynvml.nvmlDeviceGetMemoryInfo)
+        return min(int(memory.free), total) if memory else total
 
     def rise(self, call: Callable[[], object]) -> Peak:
         """How far `call` raises the memory in use."""
@@ -80,12 +78,13 @@ class CudaDevice:
         return Peak(None, f"NVML gives no figure for this GPU ({self._failure or 'not supported'}).")
 
     def _own_bytes(self) -> int:
-        with suppress(pynvml.NVMLError):
-            processes = [] if self._failure else pynvml.nvmlDeviceGetComputeRunningProcesses(self._handle)
-            return sum(each.usedGpuMemory or 0 for each in processes if each.pid == os.getpid())
-        return 0
+        processes = self._ask(pynvml.nvmlDeviceGetComputeRunningProcesses) or []
+        return sum(each.usedGpuMemory or 0 for each in processes if each.pid == os.getpid())
 
     def _all_bytes(self) -> int:
+        memory = self._ask(pynvml.nvmlDeviceGetMemoryInfo)
+        return int(memory.used) if memory else 0
+
+    def _ask(self, question: Callable[[Any], Any]) -> Any:
         with suppress(pynvml.NVMLError):
-            return 0 if self._failure else int(pynvml.nvmlDeviceGetMemoryInfo(self._handle).used)
-        return 0
+            return None if self._failure else question(self._handle)

@@ -102,7 +102,8 @@ def command(
 
 def _spec(qps: str, classes: tuple[str, ...], columns: tuple[str, ...], **options: Any) -> "ResultsSpec":
     from nncomplexity.ctc.names import listed
-    from nncomplexity.ctc.results import spec_of
+    from nncomplexity.ctc.schema import ResultsSpec
+    from nncomplexity.options import convert
 
     try:
         chosen_qps = [int(qp) for qp in listed(qps.replace(" ", ","))]
@@ -111,4 +112,5 @@ def _spec(qps: str, classes: tuple[str, ...], columns: tuple[str, ...], **option
     members = {name.strip(): listed(text) for name, _, text in (given.partition("=") for given in classes)}
     if not all(members) or not all(members.values()):
         raise InputError("--class needs a name and its sequences. Write it like --class UVG=Beauty,Jockey.")
-    return spec_of({**options, "qps": chosen_qps, "classes": members, "columns": ",".join(columns)})
+    options |= {"qps": chosen_qps, "classes": members, "columns": ",".join(columns)}
+    return convert(options, ResultsSpec, "")
