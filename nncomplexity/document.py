@@ -20,12 +20,15 @@ class Number:
     lower_bound: bool = False
     signed: bool = False
 
+    @property
+    def suffix(self) -> str:
+        return self.unit if self.unit in ("", "%") else f" {self.unit}"
+
     def __str__(self) -> str:
         sign = "+" if self.signed else ""
         exact = isinstance(self.value, int) and not self.decimals
         digits = f"{self.value:{sign},}" if exact else f"{self.value:{sign},.{self.decimals}f}"
-        unit = self.unit if self.unit in ("", "%") else f" {self.unit}"
-        return f"{'≥ ' if self.lower_bound else ''}{digits}{unit}"
+        return f"{'≥ ' if self.lower_bound else ''}{digits}{self.suffix}"
 
 
 @dataclass(frozen=True)

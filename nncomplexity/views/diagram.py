@@ -1,8 +1,7 @@
 """The network diagram as a figure."""
 
+import io
 import os
-import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,8 +13,6 @@ from nncomplexity.support.errors import require_extra
 
 DPI = 240
 STANDARD_ERROR = 2
-INCHES_PER_METRE = 39.37
-AFTER_PNG_HEADER = 33
 
 
 def diagram_figure(name: str, outline: Outline) -> Figure:
@@ -23,7 +20,7 @@ def diagram_figure(name: str, outline: Outline) -> Figure:
         source = dot_source(name, outline)
         if format == "dot":
             return source.encode()
-        require_extra("plots", "Drawing the network", "pygraphviz")
+        require_extra("plots", "Drawing the network", "pygraphviz", "PIL")
         import pygraphviz
 
         graph = pygraphviz.AGraph(string=source)
@@ -50,7 +47,8 @@ def _without_library_messages() -> Iterator[None]:
 
 def _with_resolution(png: bytes) -> bytes:
     """Graphviz stores none, and Word takes a picture's size on the page from it."""
-    dots = round(DPI * INCHES_PER_METRE)
-    chunk = b"pHYs" + struct.pack(">IIB", dots, dots, 1)
-    framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-    return png[:AFTER_PNG_HEADER] + framed + png[AFTER_PNG_HEADER:]
+    from PIL import Image
+
+    content = io.BytesIO()
+    Image.open(io.BytesIO(png)).save(content, "png", dpi=(DPI, DPI))
+    return content.getvalue()

@@ -2,12 +2,13 @@
 
 import io
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from nncomplexity.document import Figure, ImageFormat, printable
-from nncomplexity.support.errors import InputError, require_extra
+from nncomplexity.support.errors import require_extra
 
 MARKERS = "os^Dv<>Px"
 DASHES = ("-", "--", "-.", ":")
@@ -44,11 +45,7 @@ def line_plot(
     """
 
     def draw(format: ImageFormat) -> bytes:
-        if format not in NO_DATES:
-            raise InputError(f"A plot cannot be written as {format}. Use svg, png or pdf.")
         require_extra("plots", "Drawing plots", "matplotlib")
-        import warnings
-
         import matplotlib.style
         from matplotlib.figure import Figure as Canvas
         from matplotlib.ticker import FuncFormatter

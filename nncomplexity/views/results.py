@@ -48,11 +48,9 @@ def results_blocks(
     """
     blocks: list[Block] = []
     if results.gaps:
-        blocks.append(
-            Paragraph("Incomplete: withheld figures rest on a missing or faulty point.", warning=True)
-        )
-    for configuration, table in results.configurations.items():
-        blocks.append(_table(configuration, table))
+        warning = "Incomplete: withheld figures rest on a missing or faulty point."
+        blocks.append(Paragraph(warning, warning=True))
+    blocks += [_table(configuration, table) for configuration, table in results.configurations.items()]
     if results.gaps:
         blocks.append(Bullets("Why figures are withheld", results.gaps))
     blocks.append(_setups(results, contribution))

@@ -83,20 +83,16 @@ def _stage_table(stages: Sequence[StageTotals]) -> Table:
 def _curve_table(curves: Sequence[Curve]) -> Table:
     """A few points of each curve, so that formats without pictures hold it too."""
     names = list(dict.fromkeys(line.name for curve in curves for line in curve.lines))
-    named = len(curves) > 1
+    named, mixed = len(curves) > 1, len({curve.x_label for curve in curves}) > 1
     rows: list[Sequence[Cell]] = []
     for curve in curves:
         lines = {line.name: line for line in curve.lines}
         for x in _positions(curve, max(3, CURVE_ROWS // len(curves))):
-            label = [f"{curve.name} ({curve.x_label.lower()})" if _mixed(curves) else curve.name] * named
+            label = [f"{curve.name} ({curve.x_label.lower()})" if mixed else curve.name] * named
             values = [_loss_at(lines[name], x) if name in lines else "" for name in names]
             rows.append((*label, Number(int(x)) if x == int(x) else Number(x, 2), *values))
-    header = (*["Curve"] * named, "Position" if _mixed(curves) else curves[0].x_label, *names)
+    header = (*["Curve"] * named, "Position" if mixed else curves[0].x_label, *names)
     return Table("Points of the learning curve", header, rows, grouped=named)
-
-
-def _mixed(curves: Sequence[Curve]) -> bool:
-    return len({curve.x_label for curve in curves}) > 1
 
 
 def _positions(curve: Curve, most: int) -> list[float]:

@@ -114,9 +114,8 @@ class _Body:
         grid = Grid(table)
         # Word joins two tables that have no paragraph between them.
         caption = self._caption("Table", table.title) or paragraph("TableText", "", keep=True)
-        if not grid.columns:
-            return caption + "".join(_text("TableNote", note) for note in table.notes)
-        return caption + table_xml(grid)
+        notes = "".join(_text("TableNote", note) for note in table.notes)
+        return caption + (table_xml(grid) if grid.columns else notes)
 
     def _caption(self, kind: str, title: str) -> str:
         """The number is a field, which Word renumbers in the document that it is pasted into."""

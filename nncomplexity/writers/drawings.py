@@ -1,17 +1,17 @@
 """Draws the figures of a run once, however many files show them."""
 
 import sys
-from collections import Counter
-from collections.abc import Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
 from typing import Self
 
 from nncomplexity.document import Block, Document, Figure, ImageFormat, Paragraph
 from nncomplexity.support.errors import InputError, MissingExtraError, listing
 from nncomplexity.support.progress import track
 
-Name = tuple[str, int, int]
-"""A figure's title, its place among the figures of that title, and their number."""
+Name = tuple[str, int]
+"""A figure's title, and its place among the figures of that title."""
 
 
 class Drawings:
@@ -43,28 +43,25 @@ class Drawings:
 
     def embed(self, document: Document, wanted: Sequence[ImageFormat]) -> Document:
         """The document with each figure ready in one format, or a visible mark where it is missing."""
-        figures = _named_figures(document)
-        ready = iter([self._ready(*named, wanted) for named in track(figures, "Drawing", "figure")])
+        figures = track(_named_figures(document), "Drawing", "figure")
+        ready = iter([self._ready(name, figure, wanted) for name, figure in figures])
         parts = [next(ready) if isinstance(block, Figure) else block for block in document.blocks]
         blocks: list[Block] = []
-        for reason, run in groupby(parts, lambda part: part[1] if isinstance(part, tuple) else ""):
+        for _, run in groupby(parts, type):
             neighbours = list(run)
-            blocks += [part for part in neighbours if not isinstance(part, tuple)]
-            if reason:
-                titles = listing((f'"{part[0]}"' for part in neighbours if isinstance(part, tuple)), most=3)
-                blocks.append(Paragraph(f"[MISSING: figure {titles}. {reason}]", warning=True))
+            blocks += [part for part in neighbours if not isinstance(part, str)]
+            if titles := listing((f'"{part}"' for part in neighbours if isinstance(part, str)), most=3):
+                blocks.append(Paragraph(f"[MISSING: figure {titles}. {self._remedy}]", warning=True))
         return Document(document.title, blocks)
 
-    def _ready(self, name: Name, figure: Figure, wanted: Sequence[ImageFormat]) -> Figure | tuple[str, str]:
-        """The drawn figure, or its title and why there is none."""
-        format = next((format for format in wanted if format in figure.formats), None)
-        if format is None:
-            return figure.title, f"It can only be written as {listing(figure.formats)}."
+    def _ready(self, name: Name, figure: Figure, wanted: Sequence[ImageFormat]) -> Figure | str:
+        """The drawn figure, or only its title if it cannot be drawn."""
+        format = next(format for format in wanted if format in figure.formats)
         try:
             content = self._draw(name, figure, format)
         except MissingExtraError as error:
             self._remedy = self._remedy or str(error)
-            return figure.title, str(error)
+            return figure.title
         return Figure(figure.title, lambda _: content, (format,))
 
     def _draw(self, name: Name, figure: Figure, format: ImageFormat) -> bytes:
@@ -74,11 +71,5 @@ class Drawings:
 
 
 def _named_figures(document: Document) -> list[tuple[Name, Figure]]:
-    figures = [block for block in document.blocks if isinstance(block, Figure)]
-    total = Counter(figure.title for figure in figures)
-    seen: Counter[str] = Counter()
-    named = []
-    for figure in figures:
-        seen[figure.title] += 1
-        named.append(((figure.title, seen[figure.title], total[figure.title]), figure))
-    return named
+    places: dict[str, Iterator[int]] = defaultdict(count)
+    return [((b.title, next(places[b.title])), b) for b in document.blocks if isinstance(b, Figure)]

@@ -19,7 +19,7 @@ from nncomplexity.document import (
     Table,
 )
 from nncomplexity.writers.latex_text import escape
-from nncomplexity.writers.layout import LEADING, Fit, Grid, clean, is_highlighted
+from nncomplexity.writers.layout import LEADING, Fit, Grid, is_highlighted, one_line
 
 PAGE_WIDTH = 440.0
 """In points. Less than the page has, since Latin Modern is wider than the font that `Grid` measures."""
@@ -88,7 +88,7 @@ def write_with_figures(document: Document, name: str) -> tuple[bytes, dict[str, 
 
 
 def _line(text: str) -> str:
-    return escape(clean(text).replace("\n", " "))
+    return escape(one_line(text))
 
 
 def _block(block: Block) -> str:

@@ -32,6 +32,11 @@ def clean(text: object) -> str:
     return UNPRINTABLE.sub(_replacement, str(text))
 
 
+def one_line(text: object) -> str:
+    """With no control characters either, so that a name in a model cannot steer a terminal."""
+    return clean(text).replace("\n", " ")
+
+
 def _replacement(match: re.Match[str]) -> str:
     return "\n" if match[0][0] in "\r\u2028\u2029" else " " if match[0] < "\xa0" else "\ufffd"
 

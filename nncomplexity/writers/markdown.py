@@ -3,18 +3,18 @@
 import re
 
 from nncomplexity.document import Block, Bullets, Code, Document, Heading, Paragraph, Table
-from nncomplexity.writers.text import plain
+from nncomplexity.writers.layout import one_line
 
 MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
 
 
 def write(document: Document) -> bytes:
     parts = [f"# {_escape(document.title)}", *map(_block, document.blocks)]
-    return ("\n\n".join(filter(None, parts)) + "\n").encode(errors="replace")
+    return ("\n\n".join(filter(None, parts)) + "\n").encode()
 
 
 def _escape(text: object) -> str:
-    return MARKUP.sub(r"\\\g<0>", plain(text))
+    return MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def _cell(cell: object) -> str:
@@ -32,7 +32,7 @@ def _block(block: Block) -> str:
         case Bullets(title, items):
             return _titled(title, "\n".join(f"- {_escape(item)}" for item in items))
         case Code(title, lines):
-            return _titled(title, "\n".join(f"    {plain(line)}" for line in lines))
+            return _titled(title, "\n".join(f"    {one_line(line)}" for line in lines))
         case _:
             return ""
 

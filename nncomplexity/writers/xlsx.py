@@ -8,18 +8,7 @@ from typing import Any
 import xlsxwriter
 from xlsxwriter.image import Image
 
-from nncomplexity.document import (
-    Bullets,
-    Cell,
-    Code,
-    Document,
-    Figure,
-    Heading,
-    Missing,
-    Number,
-    Paragraph,
-    Table,
-)
+from nncomplexity.document import Bullets, Code, Document, Figure, Heading, Missing, Number, Paragraph, Table
 from nncomplexity.support.errors import InputError
 from nncomplexity.writers.layout import Grid, clean, is_highlighted, line_count, looks_like_formula
 
@@ -40,7 +29,8 @@ WIDEST_PICTURE = 900
 Look = dict[str, Any]
 FONT: Look = {"font_name": "Arial", "font_size": 10}
 TITLE: Look = {"bold": True, "font_size": 12}
-WARNING: Look = {"bold": True, "bg_color": "#FFFF00"}
+HIGHLIGHT: Look = {"bg_color": "#FFFF00"}
+WARNING: Look = {"bold": True, **HIGHLIGHT}
 BOX: Look = {"border": 1, "border_color": "#999999", "valign": "top"}
 
 
@@ -79,7 +69,7 @@ def number_format(number: Number) -> str:
     """Shows what `str(number)` shows. A percentage stays the figure that the other formats give."""
     digits = "#,##0" + ("." + "0" * number.decimals if number.decimals else "")
     bound = '"≥ "' if number.lower_bound else ""
-    unit = clean(number.unit if number.unit in ("", "%") else f" {number.unit}").replace('"', "''")
+    unit = clean(number.suffix).replace('"', "''")
     positive, negative = (f"{bound}{sign}{digits}" for sign in ("+" * number.signed, "-"))
     suffix = f'"{unit}"' if unit else ""
     return f"{positive}{suffix};{negative}{suffix}" if bound or number.signed else positive + suffix
@@ -133,10 +123,14 @@ class _Book:
             if span > 1:
                 sheet.merge_range(top + index, 0, top + index + span - 1, 0, "", self._format(BOX))
             for column in range(0 if span else 1, grid.columns):
-                strong = index in table.strong_rows or (grid.merged and column == 0)
-                self._cell(
-                    sheet, top + index, column, row[column], texts[column], grid.numeric[column], strong
-                )
+                cell, strong = row[column], index in table.strong_rows or (grid.merged and column == 0)
+                look = {**BOX, "align": "right" if grid.numeric[column] else "left", "bold": strong}
+                if isinstance(cell, Number) and abs(cell.value) < EXACT_BELOW:  # Not so for NaN either.
+                    look["num_format"] = number_format(cell)
+                    sheet.write_number(top + index, column, cell.value, self._format(look))
+                else:
+                    look |= HIGHLIGHT if is_highlighted(cell) else {"italic": isinstance(cell, Missing)}
+                    self._text(sheet, top + index, column, texts[column], look | {"text_wrap": True})
         self._lines(sheet, top + len(table.rows) + 1, [(note, {}) for note in table.notes], widths)
 
     def notes(self, lines: list[tuple[str, Look]]) -> None:
@@ -183,35 +177,15 @@ class _Book:
             self._text(sheet, row, 0, clean(text), look)
         return top + len(lines)
 
-    def _cell(
-        self, sheet: Any, row: int, column: int, cell: Cell, text: str, right: bool, bold: bool
-    ) -> None:
-        exact = isinstance(cell, Number) and abs(cell.value) < EXACT_BELOW  # Not so for NaN either.
-        key: tuple[object, ...] = (right, bold)
-        if isinstance(cell, Number) and exact:
-            key += (cell.decimals, cell.unit, cell.lower_bound, cell.signed)
-        else:
-            key += (isinstance(cell, Missing), is_highlighted(cell), looks_like_formula(text))
-        if key not in self.formats:
-            look = {**BOX, "align": "right" if right else "left", "bold": bold}
-            if isinstance(cell, Number) and exact:
-                look["num_format"] = number_format(cell)
-            else:
-                look |= {"text_wrap": True, "quote_prefix": looks_like_formula(text)}
-                look |= (
-                    {"bg_color": "#FFFF00"} if is_highlighted(cell) else {"italic": isinstance(cell, Missing)}
-                )
-            self.formats[key] = self._format(look)
-        if isinstance(cell, Number) and exact:
-            sheet.write_number(row, column, cell.value, self.formats[key])
-        else:
-            _write_text(sheet, row, column, text, self.formats[key])
-
     def _text(self, sheet: Any, row: int, column: int, text: str, look: Look) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise InputError(
+                f"An Excel cell holds {MOST_CHARACTERS:,} characters, and the text '{text[:30]}…' has "
+                f"{len(text):,}. Shorten it, or write another format."
+            )
         # The prefix keeps the text from becoming a formula when someone edits the cell.
-        _write_text(
-            sheet, row, column, text, self._format({**look, "quote_prefix": looks_like_formula(text)})
-        )
+        format = self._format({**look, "quote_prefix": looks_like_formula(text)})
+        (sheet.write_string if text else sheet.write_blank)(row, column, text, format)
 
     def _format(self, look: Look) -> Any:
         key = frozenset(look.items())
@@ -222,18 +196,6 @@ class _Book:
 
 def _set_height(sheet: Any, row: int, lines: float) -> None:
     sheet.set_row(row, min(LINE_POINTS * lines + 2, TALLEST_ROW))
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str, format: Any) -> None:
-    if len(text) > MOST_CHARACTERS:
-        raise InputError(
-            f"An Excel cell holds {MOST_CHARACTERS:,} characters, and the text '{text[:30]}…' has "
-            f"{len(text):,}. Shorten it, or write another format."
-        )
-    if not text:
-        sheet.write_blank(row, column, None, format)
-    else:
-        sheet.write_string(row, column, text, format)
 
 
 def _sheet_name(title: str, most: int) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from nncomplexity.analyses.diagram.page import FONT_POINTS, PAGE_INCHES, SIGNS, WIDTH, Plan, is_sign
+from nncomplexity.analyses.diagram.page import FONT_POINTS, PAGE_INCHES, SIGNS, WIDTH, Plan, is_in, is_sign
 from nncomplexity.document import printable
 from nncomplexity.report.diagram import Box, Kind, Outline, Panel, Row
 
@@ -70,12 +70,8 @@ def _percent(tenths: int) -> str:
 
 
 def _legend(outline: Outline) -> str:
-    lines = ["Layer, channels in→out, and share of"]
-    if outline.exact:
-        lines.append(f"the {outline.macs:,} MACs of one call")
-    else:
-        lines.append(f"the {outline.macs:,} MACs that could be counted")
-    return _small("<br/>".join(lines))
+    which = "of one call" if outline.exact else "that could be counted"
+    return _small(f"Layer, channels in→out, and share of<br/>the {outline.macs:,} MACs {which}")
 
 
 def _title(panel: Panel, tenths: list[int]) -> str:
@@ -151,12 +147,8 @@ class _PanelWriter:
                 yield f"{indent}}}"
 
     def _share_of(self, frame: int) -> int:
-        own = sum(
-            sum(t) for t, box in zip(self._tenths, self._panel.boxes, strict=True) if box.frame == frame
-        )
-        return own + sum(
-            self._share_of(i) for i, inner in enumerate(self._panel.frames) if inner.parent == frame
-        )
+        boxes = zip(self._panel.boxes, self._tenths, strict=True)
+        return sum(sum(tenths) for box, tenths in boxes if is_in(self._panel.frames, box.frame, frame))
 
     def _attributes(self, index: int, box: Box) -> str:
         if not box.rows:

@@ -1,7 +1,5 @@
 """Operators that spell out one function become one layer, and an activation joins the layer before it."""
 
-from functools import lru_cache
-
 from nncomplexity.analyses.diagram.labels import ATTENTION, NO_SUFFIX, Label, run_label
 from nncomplexity.analyses.diagram.reading import DrawnLayer
 
@@ -19,7 +17,7 @@ def fused(layers: list[DrawnLayer]) -> list[DrawnLayer]:
             if layer.label.text == "MatMul":
                 _fuse_attention(kept, layer)
         elif len(layer.sources) != 1:
-            layer.label = _as_join(layer.label)
+            layer.label = layer.label._replace(kind="join")
             if layer.label.text in ("Mul", "Div"):
                 _fuse_gdn(kept, layer)
         elif _fuse_run(layers, kept[-1], layer):
@@ -32,16 +30,6 @@ def whole_of(layer: DrawnLayer) -> DrawnLayer:
     while layer.into:
         layer = layer.into
     return layer
-
-
-@lru_cache(maxsize=256)
-def _as_join(label: Label) -> Label:
-    return label._replace(kind="join")
-
-
-@lru_cache(maxsize=1024)
-def _with_suffix(label: Label, suffix: str) -> Label:
-    return label._replace(text=f"{label.text} + {suffix}")
 
 
 def _fuse_run(layers: list[DrawnLayer], previous: DrawnLayer, first: DrawnLayer) -> bool:
@@ -59,7 +47,7 @@ def _fuse_run(layers: list[DrawnLayer], previous: DrawnLayer, first: DrawnLayer)
     )
     host = previous if is_suffix else first
     if is_suffix:
-        host.label = _with_suffix(host.label, text)
+        host.label = host.label._replace(text=f"{host.label.text} + {text}")
     for member in run:
         if member is not host:
             member.into = host
@@ -76,13 +64,11 @@ def _end_of_run(layers: list[DrawnLayer], first: DrawnLayer) -> int:
         layer = layers[index]
         if layer.label.kind != "pointwise" or not layer.sources:
             break
-        for each in layer.sources:
-            if each.index < start and each is not source:
-                return end
+        if any(each.index < start and each is not source for each in layer.sources):
+            break
         if reach <= index:
             end = index + 1
-        if layer.last_reader > reach:
-            reach = layer.last_reader
+        reach = max(reach, layer.last_reader)
     return end
 
 
@@ -99,9 +85,8 @@ def _fuse_attention(kept: list[DrawnLayer], product: DrawnLayer) -> None:
 
 
 def _scales_for(layer: DrawnLayer, reader: DrawnLayer) -> bool:
-    return (
-        layer.label[:2] in (("pointwise", "Mul"), ("pointwise", "Div")) and layer.last_reader == reader.index
-    )
+    is_scaling = layer.label.kind == "pointwise" and layer.label.text in ("Mul", "Div")
+    return is_scaling and layer.last_reader == reader.index
 
 
 def _fuse_gdn(kept: list[DrawnLayer], product: DrawnLayer) -> None:

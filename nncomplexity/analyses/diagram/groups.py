@@ -50,10 +50,8 @@ class Groups:
     def _best_cut(self, first: int, end: int) -> tuple[float, int, int, int]:
         """How urgent it is, negated for the heap, and where: the cheapest place nearest to the middle."""
         middle, least = (first + end) // 2, min(self._costs[first + 1 : end])
-        after, before = self._costs[middle:end], self._costs[middle:first:-1]
-        nearest = [middle + after.index(least)] if least in after else []
-        nearest += [middle - before.index(least)] if least in before else []
-        cut = min(nearest, key=lambda each: abs(each - middle))
+        cheapest = (place for place in range(end - 1, first, -1) if self._costs[place] == least)
+        cut = min(cheapest, key=lambda place: abs(place - middle))
         crossings, parts = self._layers.crossings, self._parts
         opens_block = least[1] > max(crossings[parts[first].start], crossings[parts[end - 1].end])
         return -self._weight(first, end) * (WEIGHT_INSIDE_BLOCK if opens_block else 1), first, cut, end
@@ -98,13 +96,10 @@ class Groups:
             return ""
         depth = _shared(min(scopes), max(scopes))
         shared = scopes[0][self._wrappers : depth]
-        if shared and all(
-            each[:depth] != scopes[0][:depth] for each in every[start - 1 : end + 1 : end - start + 1]
-        ):
+        neighbours = every[start - 1 : end + 1 : end - start + 1]
+        if shared and all(each[:depth] != scopes[0][:depth] for each in neighbours):
             return _dotted(shared)
-        children = list(
-            dict.fromkeys(map(_child, dict.fromkeys(s[depth:] for s in scopes if len(s) > depth)))
-        )
+        children = list(dict.fromkeys(_child(scope[depth:]) for scope in scopes if len(scope) > depth))
         return _dotted([*shared, " – ".join(children[:1] + children[1:][-1:])])
 
 
@@ -122,12 +117,8 @@ def _child(scope: tuple[str, ...]) -> str:
 
 
 def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    depth = 0
-    for own, theirs in zip(one, other, strict=False):
-        if own != theirs:
-            break
-        depth += 1
-    return depth
+    differing = (depth for depth, (own, theirs) in enumerate(zip(one, other, strict=False)) if own != theirs)
+    return next(differing, min(len(one), len(other)))
 
 
 def summary(layers: Layers, start: int, end: int) -> str:

@@ -22,21 +22,16 @@ class Layers:
         self.first_connection = [0]
         """For each layer, and for the end."""
         self.last_reader = list(range(len(layers)))
-        sources, readers, last_reader = self.sources, self.readers, self.last_reader
         for index, layer in enumerate(layers):
             layer.index = index
-            if len(layer.sources) == 1:
-                own = [whole_of(layer.sources[0]).index]
-            else:
-                own = sorted({whole_of(source).index for source in layer.sources})
-            for source in own:
-                sources.append(source)
-                readers.append(index)
-                last_reader[source] = index
-            self.first_connection.append(len(sources))
+            for source in sorted({whole_of(source).index for source in layer.sources}):
+                self.sources.append(source)
+                self.readers.append(index)
+                self.last_reader[source] = index
+            self.first_connection.append(len(self.sources))
             layer.sources = []  # Parts and wholes refer to each other, and only the collector frees cycles.
         changes = [0] + [1] * len(layers)
-        for last in last_reader:
+        for last in self.last_reader:
             changes[last + 1] -= 1
         self.crossings = list(accumulate(changes))
         """For each layer, how many results from before it are still to be read. Few means a block starts."""

@@ -1,6 +1,6 @@
 """How large a panel will be, in points, without a layout program."""
 
-from nncomplexity.report.diagram import Box, Panel, Row
+from nncomplexity.report.diagram import Box, Frame, Panel, Row
 
 PAGE_INCHES = (6.25, 7.9)
 FONT_POINTS = 9
@@ -16,6 +16,12 @@ CROWDED = 72 * PAGE_INCHES[0]
 def is_sign(row: Row) -> bool:
     """Whether the row is drawn as a sign in a circle, unless it has a share to show."""
     return row.kind == "join" and row.text in SIGNS and row.count == 1
+
+
+def is_in(frames: list[Frame], inner: int | None, outer: int) -> bool:
+    while inner is not None and inner != outer:
+        inner = frames[inner].parent
+    return inner == outer
 
 
 class Plan:

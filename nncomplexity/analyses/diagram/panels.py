@@ -10,7 +10,7 @@ from itertools import pairwise
 from nncomplexity.analyses.diagram.groups import LONGEST_NAME, summary
 from nncomplexity.analyses.diagram.labels import Label
 from nncomplexity.analyses.diagram.layers import Layers
-from nncomplexity.analyses.diagram.page import is_sign
+from nncomplexity.analyses.diagram.page import is_in, is_sign
 from nncomplexity.analyses.diagram.repeats import Part
 from nncomplexity.report.diagram import Box, Frame, Panel, Row
 
@@ -74,37 +74,23 @@ class PanelMaker:
                 self._add(part.body, inner, copies + more)
                 continue
             row, (start, end) = len(self._rows), part[:2]
-            if end - start == 1:
-                for at, outer in copies:
-                    self._row_of[start + at], self._reader_of[start + at] = row, (row, outer)
-            else:
-                for at, outer in copies:
-                    self._row_of[start + at : end + at] = [row] * (end - start)
-                    self._reader_of[start + at : end + at] = [(row, outer)] * (end - start)
-            before = self._layers.macs_before
-            macs = sum(
-                [before[end + at + use] - before[start + at + use] for at, _ in copies for use in self._uses]
-            )
+            for at, outer in copies:
+                self._row_of[start + at : end + at] = [row] * (end - start)
+                self._reader_of[start + at : end + at] = [(row, outer)] * (end - start)
+            places = (at + use for at, _ in copies for use in self._uses)
+            macs = sum(self._layers.macs(start + place, end + place) for place in places)
             self._rows.append(self._row(part, macs))
             self._frame_of.append(frame)
 
     def _row(self, part: Part, macs: int) -> Row:
         label, end = self._layers.labels[part.start], part.start + part.period
         if label.kind in ("input", "output"):
-            several = f"{part.period:,} more {label.kind}s"
-            return (
-                Row(label.kind, several)
-                if part.name
-                else Row(label.kind, shortened(label.text), note=label.family)
-            )
+            if part.name:
+                return Row(label.kind, f"{part.period:,} more {label.kind}s")
+            return Row(label.kind, shortened(label.text), note=label.family)
         if not part.name:
-            return Row(
-                label.kind,
-                shortened(label.text) if label.kind == "unknown" else label.text,
-                self._channels(part.start, end),
-                macs,
-                count=part.copies,
-            )
+            text = shortened(label.text) if label.kind == "unknown" else label.text
+            return Row(label.kind, text, self._channels(part.start, end), macs, count=part.copies)
         note = "" if part.name in self._drawn else summary(self._layers, part.start, end)
         text = shortened(part.name) + (f", {part.copies:,} side by side" if part.parallel else "")
         count = 1 if part.parallel else part.copies
@@ -114,13 +100,8 @@ class PanelMaker:
         return Row("block", text, self._channels(part.start, end), macs, note, count)
 
     def _channels(self, start: int, end: int) -> str:
-        if len(self._uses) == 1:
-            first, last = width_of(self._layers, start, end)
-            return f"{first}→{last}" if first != last else str(first or "")
-        takes, gives = zip(
-            *(width_of(self._layers, start + use, end + use) for use in self._uses), strict=True
-        )
-        texts = [self._in_terms_of_width(each) for each in (takes, gives)]
+        widths = [width_of(self._layers, start + use, end + use) for use in self._uses]
+        texts = [self._in_terms_of_width(side) for side in zip(*widths, strict=True)]
         return "" if "" in texts else texts[0] if texts[0] == texts[1] else "→".join(texts)
 
     def _in_terms_of_width(self, channels: Sequence[int]) -> str:
@@ -150,13 +131,8 @@ class PanelMaker:
             for source, (reader, frame) in set(zip(sources, readers, strict=True))
             # A frame's count already says that each copy reads the one before.
             if source != reader
-            and (frame is None or source < 0 or not self._is_in(self._frame_of[source], frame))
+            and (frame is None or source < 0 or not is_in(self._frames, self._frame_of[source], frame))
         }
-
-    def _is_in(self, inner: int | None, frame: int) -> bool:
-        while inner is not None and inner != frame:
-            inner = self._frames[inner].parent
-        return inner == frame
 
     def _with_ends(self, edges: set[tuple[int, int]]) -> set[tuple[int, int]]:
         first, last = len(self._rows), len(self._rows) + 1
@@ -204,7 +180,7 @@ class PanelMaker:
     def _with_forks(self, boxes: list[Box], edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
         """A skip connection starts inside the frame that repeats it."""
         for index, frame in enumerate(self._frames):
-            inside = [self._is_in(box.frame, index) for box in boxes]
+            inside = [is_in(self._frames, box.frame, index) for box in boxes]
             entering = sorted(edge for edge in edges if inside[edge[1]] and not inside[edge[0]])
             for source in dict.fromkeys(one[0] for one, other in pairwise(entering) if one[0] == other[0]):
                 forked = [edge for edge in entering if edge[0] == source]

@@ -4,6 +4,7 @@ from nncomplexity.analyses.diagram.labels import Label, label_of
 from nncomplexity.counters.count import Count
 from nncomplexity.graph import Node, Role, Tensor, shape_text
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.structure import values_read
 from nncomplexity.report.diagram import Kind
 
 UNSEEN = {op.Copy, op.Quantisation, op.Transposition, op.Padding, op.Broadcast, op.Indexing}
@@ -34,11 +35,8 @@ def read_layers(count: Count) -> list[DrawnLayer]:
         _terminal("output", _output_name(count, i), t, [origin[t]] if t in origin else [])
         for i, t in enumerate(graph.outputs)
     ]
-    layers = [
-        *inputs,
-        *_depth_first([s for output in outputs for s in output.sources], inner, inputs),
-        *outputs,
-    ]
+    results = [source for output in outputs for source in output.sources]
+    layers = [*inputs, *_depth_first(results, inner, inputs), *outputs]
     for index, layer in enumerate(layers):
         layer.index = index
         for source in layer.sources:
@@ -62,10 +60,7 @@ def _inner_layers(count: Count, origin: dict[Tensor | None, DrawnLayer]) -> list
     roles, layers, labels = count.flow.roles, list[DrawnLayer](), dict[object, Label]()
     owed = 0  # MACs of nodes that are not shown go to the next one that is.
     for node, _, macs in count.counter.charges:
-        kind, sources = type(node.operations[0]), []
-        for tensor in node.inputs:
-            if tensor in origin:
-                sources.append(origin[tensor])
+        kind, sources = type(node.operations[0]), [origin[each] for each in node.inputs if each in origin]
         if kind is op.Generation or not (sources or (macs and kind in SEEN_ON_CONSTANTS)):
             owed += macs
             # A loop's body reads stand-ins for the values that the loop is given.
@@ -73,7 +68,7 @@ def _inner_layers(count: Count, origin: dict[Tensor | None, DrawnLayer]) -> list
                 origin[node.outputs[0]] = origin[node.outputs[0].buffer]
             continue
         if len(sources) > 1:
-            sources = list(dict.fromkeys(_read_only(node, origin) if Role.UNREAD in node.roles else sources))
+            sources = list(dict.fromkeys(origin[each] for each in values_read(node) if each in origin))
         if kind is op.Elementwise:
             key: object = node.operator
             is_unseen = roles[node] is not node.roles and Role.BIAS in roles[node]
@@ -99,11 +94,6 @@ def _keeps_shape(node: Node) -> bool:
     return bool(node.outputs and node.inputs[0] and node.inputs[0].shape == node.outputs[0].shape)
 
 
-def _read_only(node: Node, origin: dict[Tensor | None, DrawnLayer]) -> list[DrawnLayer]:
-    pairs = zip(node.inputs, node.roles, strict=True)
-    return [origin[tensor] for tensor, role in pairs if tensor in origin and role is not Role.UNREAD]
-
-
 def _depth_first(
     results: list[DrawnLayer], layers: list[DrawnLayer], inputs: list[DrawnLayer]
 ) -> list[DrawnLayer]:
@@ -111,7 +101,7 @@ def _depth_first(
     placed, ordered = set(inputs), list[DrawnLayer]()
     # A layer that no output needs is still shown if it costs something.
     stack = [layer for layer in reversed(layers) if layer.macs or layer.label.kind == "unknown"]
-    stack += sorted(results, key=_running_order, reverse=True)
+    stack += _latest_first(results)
     while stack and len(ordered) < len(layers):
         layer = stack[-1]
         if layer in placed:
@@ -120,13 +110,9 @@ def _depth_first(
             placed.add(layer)
             ordered.append(stack.pop())
         else:
-            stack += (
-                sorted(layer.sources, key=_running_order, reverse=True)
-                if layer.sources[1:]
-                else layer.sources
-            )
+            stack += _latest_first(layer.sources)
     return ordered
 
 
-def _running_order(layer: DrawnLayer) -> int:
-    return layer.index
+def _latest_first(layers: list[DrawnLayer]) -> list[DrawnLayer]:
+    return sorted(layers, key=lambda layer: layer.index, reverse=True)
