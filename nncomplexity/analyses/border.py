@@ -8,10 +8,10 @@ from nncomplexity.counters.count import Count
 from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph import Tensor
 from nncomplexity.positions.operands import SIDES, Place
-from nncomplexity.positions.spans import Span, Spans, reads
+from nncomplexity.positions.spans import Spans, reads
 from nncomplexity.positions.tracing import Field, Loss, Trace
 from nncomplexity.report.border import Border, Verdict
-from nncomplexity.report.complexity import Geometry
+from nncomplexity.report.geometry import Geometry
 
 LARGEST_RATIO_TERM = 16
 SMALLEST_VIDEO_SIDE = 16
@@ -28,7 +28,8 @@ class _Picture(NamedTuple):
 class _Side:
     """One side of one output, in luma samples from the start of the input."""
 
-    def __init__(self, span: Span, length: int, patch: int, ticks: int, is_lopsided: bool) -> None:
+    def __init__(self, field: Field, side: int, patch: int, ticks: int, is_lopsided: bool) -> None:
+        span, length = field[2] if side else field[1], field[0][side].length
         pattern, _, _, first, last = span
         read = reads(span)
         period = Fraction(pattern.period, ticks)
@@ -96,10 +97,7 @@ def describe_border(count: Count) -> Border | None:
         border.blocks = ("different" if loss.whole else "unknown") if _runs_on_blocks(geometry) else None
         return border
     fields = [each for each in results if not isinstance(each, Loss)]
-    sides: list[list[_Side]] = [[], []]
-    for layout, across, down, _ in fields:
-        for side, span in enumerate((across, down)):
-            sides[side].append(_Side(span, layout[side].length, patch[side], ticks, trace.is_lopsided))
+    sides = [[_Side(each, side, patch[side], ticks, trace.is_lopsided) for each in fields] for side in SIDES]
     _fill_in(border, sides, trace, geometry)
     return border
 
@@ -147,26 +145,17 @@ def _fill_in(border: Border, sides: list[list[_Side]], trace: Trace, geometry: G
         found = {
             each.judge(geometry.block[side], geometry.extension) for side in SIDES for each in sides[side]
         }
-        fault: Verdict | None = (
-            "short" if "short" in found else "misaligned" if "misaligned" in found else None
-        )
         if trace.sized:
             border.blocks = "different"
-        elif fault:
-            border.blocks = fault if border.exact else "unknown"
-        else:
+        elif found == {"equal"}:
             border.blocks = "unknown" if trace.doubt else "equal"
+        else:
+            border.blocks = "unknown" if not border.exact else "short" if "short" in found else "misaligned"
 
 
 def _least_extension(sides: list[_Side], margin: int) -> int | None:
-    extension, stride = margin, 1
-    for side in sides:
-        # Each further side leaves only every so many of the extensions that suit the earlier ones.
-        if stride == 1:
-            extension += (side.crop - extension) % side.alignment
-        tries = range(extension, extension + lcm(stride, side.alignment), stride)[: 1 << 16]
-        found = next(filter(side.is_aligned, tries), None)
-        if found is None:
-            return None
-        extension, stride = found, lcm(stride, side.alignment)
-    return extension
+    """Only the extensions that suit the coarsest side need to be tried on the others."""
+    coarsest = max(sides, key=lambda side: side.alignment)
+    first = margin + (coarsest.crop - margin) % coarsest.alignment
+    tries = range(first, first + lcm(*(side.alignment for side in sides)), coarsest.alignment)[: 1 << 16]
+    return next((each for each in tries if all(side.is_aligned(each) for side in sides)), None)

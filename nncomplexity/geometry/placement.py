@@ -12,7 +12,7 @@ from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph import Graph, Shape
 from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.options import Chroma, Settings
-from nncomplexity.report.complexity import Geometry
+from nncomplexity.report.geometry import Geometry
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.sizes import Size, parse_size
 
@@ -22,13 +22,19 @@ MOST_PADDED = 1.25
 """A fixed size that is further above the picture's is a block, not the padded picture."""
 MOST_SKEWED = 1.3
 """A stated shape whose proportions are further from the picture's is a patch."""
+NO_PICTURE = (
+    "Per-pixel figures are withheld, because neither the first input nor an output is a picture. "
+    "Say what one call covers: --pack N (luma samples along one side of an input position), "
+    "--shape with the input for the whole picture, in its proportions, or for a fixed-size model "
+    "--block WxH (one call a block)."
+)
 
 
 class Placement(NamedTuple):
     graph: Graph
     shapes: dict[str, Shape]
     geometry: Geometry
-    gap: str | None
+    gap: str | None = None
     """Why per-picture figures are withheld, if they were asked for."""
 
 
@@ -179,7 +185,7 @@ class _Placer:
             covered = Size(*(min(covered[a], floor(made[a])) for a in AXES))
             self.assumptions.append(f"The output is only {covered}, which therefore divides.")
             block = block and Ratios.of(covered).over(self.scale).size
-        return _placed(run, self._geometry(run, covered, block, whole, self._batch(run, image), core))
+        return self._placed(run, image, covered, block, whole, core)
 
     def _without_pictures(self, run: Run) -> Placement:
         """Neither end is a picture, so only the user can say what a call covers."""
@@ -191,20 +197,10 @@ class _Placer:
                 self.unit = Ratios.of(patch).over(run.size)
             else:
                 self.unit = Ratios.of(0)  # Its inputs are not the block, as in an intra predictor.
-            return _placed(run, self._geometry(run, core, self.block, patch, self._batch(run, None), core))
+            return self._placed(run, None, core, self.block, patch, core)
         if core and inputs.is_open:
             run = self.runner.padded(self._extended(core), ONE, self.options.pad_to)
-        geometry = self._geometry(run, None, None, None, self._batch(run, None), None)
-        if core is None:
-            return _placed(run, geometry)
-        return _placed(
-            run,
-            geometry,
-            "Per-pixel figures are withheld, because neither the first input nor an output is a picture. "
-            "Say what one call covers: --pack N (luma samples along one side of an input position), "
-            "--shape with the input for the whole picture, in its proportions, or for a fixed-size model "
-            "--block WxH (one call a block).",
-        )
+        return self._placed(run, None, None, None, None, None)._replace(gap=core and NO_PICTURE)
 
     def _is_stated_for(self, picture: Size, run: Run) -> bool:
         """Whether `--shape` gives the input for the whole picture. Other proportions are a patch's."""
@@ -230,15 +226,15 @@ class _Placer:
         # A batch that the user did not ask for may be those very frames, which must not divide twice.
         return batch // frames if not asked and batch % frames == 0 else batch
 
-    def _geometry(
+    def _placed(
         self,
         run: Run,
+        image: Image | None,
         covered: Size | None,
         block: Size | None,
         patch: Size | None,
-        batch: int,
         core: Size | None,
-    ) -> Geometry:
+    ) -> Placement:
         picture = self.picture or (None if self.block else core)
         blocks = None
         if picture and covered:
@@ -246,7 +242,7 @@ class _Placer:
         chroma, reason = self._chroma(run)
         stated = {name: getattr(self.options, name) for name in ("pack", "pad_to", "per")}
         stated["shape"] = " ".join(sorted(self.options.shape)).lower()
-        return Geometry(
+        geometry = Geometry(
             input_shapes={str(name): shape for name, shape in run.shapes.items()},
             output_shapes=[tensor.shape for tensor in run.graph.outputs],
             picture=picture,
@@ -256,7 +252,7 @@ class _Placer:
             patch=patch,
             pack=float(self.unit[0]) if covered and self.unit[0] and run.size else None,
             covered=covered,
-            batch=batch,
+            batch=self._batch(run, image),
             frames=self.options.frames or 1,
             blocks_per_picture=blocks,
             scale=(str(self.scale[0]), str(self.scale[1])),
@@ -265,6 +261,7 @@ class _Placer:
             options={name: str(value) for name, value in stated.items() if value},
             assumptions=self.assumptions,
         )
+        return Placement(run.graph, run.shapes, geometry)
 
     def _chroma(self, run: Run) -> tuple[Chroma, str]:
         if self.options.chroma:
@@ -275,10 +272,6 @@ class _Placer:
         if self.input_chroma:
             return self.input_chroma, "from the input's channels"
         return "420", "by default"
-
-
-def _placed(run: Run, geometry: Geometry, gap: str | None = None) -> Placement:
-    return Placement(run.graph, run.shapes, geometry, gap)
 
 
 def on_whole_pictures(model: Model, options: Settings, on_blocks: Placement) -> Placement | None:

@@ -1,7 +1,5 @@
 """Trying a model at sizes: padding, resizing a fixed model, and how its output follows its input."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from math import ceil, floor
@@ -52,7 +50,7 @@ class Runner:
     def padded(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run:
         """The first padding of `wanted` luma samples that runs. One position is `unit` samples."""
         failures = {}
-        for size in dict.fromkeys(_paddings(wanted, unit, pad_to)):
+        for size in _paddings(wanted, unit, pad_to):
             try:
                 return self.at(size)
             except ShapeError as error:
@@ -60,7 +58,7 @@ class Runner:
         size = next((size for size in failures if self.inputs.divides(size)), next(iter(failures)))
         tried = f"padded to a multiple of {pad_to}" if pad_to else "nor padded to a multiple of 2, 4, … 256"
         inputs = f" on {shapes_text(self.inputs.at(size))}," if self.inputs.divides(size) else ""
-        export = ", or export it with an open height and width" if self.model.framework == "ONNX" else ""
+        export = "" if self.model.sizes_are_examples else ", or export it with an open height and width"
         raise ShapeError(
             f"{self.model.name} cannot run at {wanted}, {tried}:{inputs} {_sentence(failures[size])} "
             f"Give each input's shape with --shape, or a size that it takes with --block or --pad-to{export}."
@@ -68,10 +66,7 @@ class Runner:
 
     def resized(self, wanted: Size, unit: Ratios, pad_to: int | None) -> Run | None:
         """A fixed model at another size. None if it holds to its own."""
-        for size in dict.fromkeys(_paddings(wanted, unit, pad_to)):
-            if run := self._try(size):
-                return run
-        return None
+        return next(filter(None, map(self._try, _paddings(wanted, unit, pad_to))), None)
 
     def _try(self, size: Size) -> Run | None:
         if self.inputs.is_frozen:
@@ -139,19 +134,15 @@ def _sentence(error: Exception) -> str:
     return f"{str(error).rstrip('. ')}."
 
 
-def _paddings(wanted: Size, unit: Ratios, pad_to: int | None) -> Iterator[Size]:
-    for multiple in (pad_to,) if pad_to else MULTIPLES:
-        yield Size(*(ceil(-(-side // multiple) * multiple / u) for side, u in zip(wanted, unit, strict=True)))
+def _paddings(wanted: Size, unit: Ratios, pad_to: int | None) -> list[Size]:
+    padded = (Size(*(-(-side // n) * n for side in wanted)) for n in ((pad_to,) if pad_to else MULTIPLES))
+    return [*dict.fromkeys(Size(*map(ceil, Ratios.of(size).over(unit))) for size in padded)]
 
 
 def _simplest(growth: int, step: int) -> Fraction:
     """The simplest ratio that gives `growth` over `step`, up to rounding."""
-    exact = Fraction(growth, step)
-
-    def fits(denominator: int) -> bool:
-        return abs(exact.limit_denominator(denominator) * step - growth) < 1
-
-    return exact.limit_denominator(bisect_left(range(step + 1), True, lo=1, key=fits))
+    near = map(Fraction(growth, step).limit_denominator, range(1, step + 1))
+    return next(ratio for ratio in near if abs(ratio * step - growth) < 1)
 
 
 def _follows(own: Run, run: Run) -> bool:

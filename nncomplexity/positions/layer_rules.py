@@ -39,7 +39,7 @@ def convolution(call: NodeResult, conv: op.Convolution) -> None:
             raise LostError("mixes all positions along a side", whole=conv.groups == 1)
         _slide(call, operand, conv.window, conv.transposed, "zeros")
     if conv.groups == 1 and len(call.operands) == 1:
-        call.mixes(conv.out_channels)
+        call.mixed_channels = conv.out_channels
 
 
 def pooling(call: NodeResult, pool: op.Pooling) -> None:
@@ -50,9 +50,8 @@ def pooling(call: NodeResult, pool: op.Pooling) -> None:
     axes = _window_axes(operand, pool.spatial_axes, pool.channels_last)
     if len(call.shape) != len(operand.shape) or call.shape[0] != operand.shape[0]:
         raise LostError(WARPS)
-    for side in operand.sides_on(axes):
-        if call.shape[operand.places[side].axis] == 1:
-            raise LostError("pools over all positions", whole=True)
+    if any(call.shape[operand.places[side].axis] == 1 for side in operand.sides_on(axes)):
+        raise LostError("pools over all positions", whole=True)
     if operand.sides_on(axes):
         raise LostError("pools to a given size, with windows that may grow with the picture")
     operand.picks_channels = True
@@ -134,7 +133,7 @@ def reduction(call: NodeResult, record: op.Reduction) -> None:
     if operand.sides_on(axes):
         raise LostError("reads all positions along a side", whole=True)
     operand.carry(call.shape, lambda axis: axis if keeps_axes else axis - sum(gone < axis for gone in axes))
-    call.mixes(1)
+    call.mixed_channels = 1
 
 
 def attention(call: NodeResult, _: op.Attention) -> None:
@@ -152,13 +151,12 @@ def attention(call: NodeResult, _: op.Attention) -> None:
 
 
 def contraction(call: NodeResult, product: op.Contraction) -> None:
+    is_chain = any(type(each) is op.Contraction for each in call.node.operations[1:2])
     for operand in call.operands:
-        if operand.position not in (product.left, product.right):
-            if call.node.operations[1:] and type(call.node.operations[1]) is op.Contraction:
-                _by_sizes(call, operand)
-            else:
-                operand.carry(call.shape)
-        elif product.summed_axes is None:
+        is_factor = operand.position in (product.left, product.right)
+        if not is_factor and not is_chain:
+            operand.carry(call.shape)
+        elif not is_factor or product.summed_axes is None:
             _by_sizes(call, operand)
         else:
             _by_axes(call, operand, product.summed_axes[operand.position != product.left], product)
@@ -166,7 +164,7 @@ def contraction(call: NodeResult, product: op.Contraction) -> None:
     if any(first.places[side].axis != last.places[side].axis for side in SIDES):
         raise LostError("pairs each position with all others", whole=True)
     if len(call.operands) == 1:
-        call.mixes(product.columns if first.position == product.left else product.rows)
+        call.mixed_channels = product.columns if first.position == product.left else product.rows
         if product.batch > 1:
             call.reads_others(ignored_axes=2)
 

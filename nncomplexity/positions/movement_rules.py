@@ -2,7 +2,7 @@
 
 from nncomplexity.graph import Role, Shape
 from nncomplexity.graph import operations as op
-from nncomplexity.positions.layer_rules import WARPS
+from nncomplexity.positions.layer_rules import WARPS, elementwise
 from nncomplexity.positions.operands import SCRAMBLED, SIDES, Operand, Place
 from nncomplexity.positions.spans import LostError, Move
 from nncomplexity.positions.steps import NodeResult
@@ -63,12 +63,10 @@ def concatenation(call: NodeResult, record: op.Concatenation) -> None:
     axis = record.axis
     main = max(call.operands, key=lambda operand: operand.shape[axis])
     if not (sides := main.sides_on([axis])):
-        for operand in call.operands:
-            if operand.sides_on([axis]):
-                raise LostError(SCRAMBLED)
-            operand.carry(call.shape)
+        if any(operand.sides_on([axis]) for operand in call.operands):
+            raise LostError(SCRAMBLED)
         call.is_stacked = True
-        call.reads_others()
+        elementwise(call, record)
         return
     if main.shape[axis] < MAIN_SHARE * call.shape[axis]:
         raise LostError("puts maps side by side")

@@ -39,9 +39,6 @@ class Operand:
     def sides_on(self, axes: Collection[int]) -> list[int]:
         return [side for side in SIDES if self.places[side].axis in axes]
 
-    def move_axes(self, new_axis: Callable[[int], int]) -> None:
-        self.places = [place._replace(axis=new_axis(place.axis)) for place in self.places]
-
     def move(self, side: int, move: Move) -> None:
         """Moves along an axis that holds this side alone."""
         axis, length, below = self.places[side]
@@ -80,17 +77,14 @@ class Operand:
             self.places[side] = Place(axis, length, max(stride // inner, 1))
         self.shape = shape
 
-    def require_kept(self, shape: Shape, sizes: list[int]) -> None:
-        """The axes of the sides, which had `sizes`, must be as long in the result."""
-        for place, size in zip(self.places, sizes, strict=True):
-            if not 0 <= place.axis < len(shape) or shape[place.axis] != size:
-                raise LostError("spreads one position over the picture" if size == 1 else SCRAMBLED)
-
     def carry(self, shape: Shape, new_axis: Callable[[int], int] | None = None) -> None:
         """Keeps both sides as they are. By default axes are matched from the last, as in broadcasting."""
-        sizes = [self.shape[place.axis] for place in self.places]
-        self.move_axes(new_axis or (lambda axis: axis + len(shape) - len(self.shape)))
-        self.require_kept(shape, sizes)
+        for side, place in enumerate(self.places):
+            size = self.shape[place.axis]
+            axis = new_axis(place.axis) if new_axis else place.axis + len(shape) - len(self.shape)
+            if not 0 <= axis < len(shape) or shape[axis] != size:
+                raise LostError("spreads one position over the picture" if size == 1 else SCRAMBLED)
+            self.places[side] = place._replace(axis=axis)
         self.shape = shape
 
 

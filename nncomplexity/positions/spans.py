@@ -70,23 +70,16 @@ class Spans:
         pattern, lower, higher = pattern.moved.get(move) or self._move_pattern(pattern, move)
         step, parts, before, after, length = move
         first, last = -((before - first * parts) // step), (last * parts + parts - 1 - after) // step
-        first, last = first if first > 0 else 0, last if last < length else length - 1
-        return (pattern, low + lower, high + higher, first, last)
+        return (pattern, low + lower, high + higher, max(first, 0), min(last, length - 1))
 
     def joined(self, one: Span, other: Span) -> Span:
         if one is other:
             return one
         pattern, low, high, first, last = one
         other_pattern, other_low, other_high, other_first, other_last = other
-        first, last = first if first > other_first else other_first, last if last < other_last else other_last
+        first, last = max(first, other_first), min(last, other_last)
         if pattern is other_pattern:
-            return (
-                pattern,
-                low if low < other_low else other_low,
-                high if high > other_high else other_high,
-                first,
-                last,
-            )
+            return (pattern, min(low, other_low), max(high, other_high), first, last)
         key = (pattern, other_pattern, other_low - low, other_high - high)
         if key not in self._joined:
             self._joined[key] = self._join_patterns(*key)

@@ -1,6 +1,6 @@
 """What a rule is given, and the step that it makes. Nodes that are alike share one step."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
 
 from nncomplexity.graph import Node, Role, Shape
@@ -30,10 +30,6 @@ class Transfer:
     sized: str
     """Why the result depends on the size of the input."""
     pads: str
-    has_limits: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.has_limits = bool(self.picking or self.fixed or self.is_bound or self.is_lopsided or self.sized)
 
 
 class NodeResult:
@@ -43,8 +39,9 @@ class NodeResult:
         self.node, self.output, self.shape, self.operands = node, output, shape, operands
         self.is_stacked = self.is_bound = self.is_lopsided = False
         self.sized = self.pads = ""
-        self._batch = batch
-        self._mixed = self._ignored_axes = 0
+        self.mixed_channels = 0
+        """Each of this many channels of the result reads all channels of the operand."""
+        self._batch, self._ignored_axes = batch, 0
         self._fixed: list[int] = []
 
     def only(self) -> Operand:
@@ -52,10 +49,6 @@ class NodeResult:
         if [operand.position for operand in self.operands] != [0]:
             raise LostError(PER_POSITION)
         return self.operands[0]
-
-    def mixes(self, channels: int) -> None:
-        """Each of this many channels of the result reads all channels of the operand."""
-        self._mixed = channels
 
     def reads_others(self, ignored_axes: int = 0) -> None:
         """The operands without a picture are read at the result's index, but for their last few axes."""
@@ -65,7 +58,7 @@ class NodeResult:
 
     def step(self) -> Transfer:
         layout, is_uneven = align(self.operands), None
-        if prod(self.shape) == self._batch * self._mixed * layout[0].length * layout[1].length:
+        if prod(self.shape) == self._batch * self.mixed_channels * layout[0].length * layout[1].length:
             is_uneven = False
         elif any(operand.packs for operand in self.operands):
             is_uneven = True

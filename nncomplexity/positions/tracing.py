@@ -27,7 +27,6 @@ class Loss:
 
 
 IN_LOOP = Loss(False, "the model has a loop")
-UNREAD = Role.UNREAD
 
 
 class Trace:
@@ -67,28 +66,27 @@ class Trace:
                 self._follow(node)
 
     def _follow(self, node: Node) -> None:
-        fields, kind = self.fields, type(node.operations[0])
+        fields, record = self.fields, node.operations[0]
         found: list[Any] = []
         signature: list[object] = [node.operator]
-        is_lost = False
+        losses: list[Loss] = []
         for tensor in node.inputs:
             field = fields.get(tensor)
-            if field and UNREAD in node.roles and node.roles[len(found)] is UNREAD:
+            if field and node.roles[len(found)] is Role.UNREAD:
                 field = None
             found.append(field)
             if type(field) is tuple:
                 signature.append(field[0])
-            elif field:
-                is_lost = True
+            elif type(field) is Loss:
+                losses.append(field)
             signature.append(tensor and tensor.shape)
-        if is_lost:
-            self._pass_loss(node, found)
+        if losses:
+            # What reads the whole picture still does so, whatever else it reads.
+            self._set_loss(node, node.outputs, max(losses, key=lambda loss: loss.whole))
         elif not any(found):
             return
-        elif kind in RULES:
-            steps = iter(self._steps_of(node, found, signature))
-            for output in node.outputs:
-                step = next(steps)
+        elif type(record) in RULES:
+            for output, step in zip(node.outputs, self._steps_of(node, found, signature), strict=True):
                 if isinstance(step, LostError):
                     self._lose(node, [output], step)
                     continue
@@ -96,22 +94,10 @@ class Trace:
                     fields[output] = self._take(step, node, found)
                 except LostError as error:
                     self._lose(node, [output], error)
-        elif kind is Branch:
-            self._join_arms(node, found)
+        elif type(record) is Branch:
+            self._join_arms(node, record, found)
         else:
-            self._lose(node, node.outputs, LostError(WITHOUT_RULE.get(kind, "is not known")))
-
-    def _pass_loss(self, node: Node, found: Sequence[Field | Loss | None]) -> None:
-        """What reads the whole picture still does so, whatever else it reads."""
-        worst = None
-        for each in found:
-            if type(each) is Loss and (worst is None or each.whole > worst.whole):
-                worst = each
-        assert worst is not None
-        for output in node.outputs:
-            self.fields[output] = worst
-        if mode := _declared_padding(node.operations[0]):
-            self.padding[mode] += 1
+            self._lose(node, node.outputs, LostError(WITHOUT_RULE.get(type(record), "is not known")))
 
     def _lose(self, node: Node, outputs: Sequence[Tensor], error: LostError) -> None:
         extents = [
@@ -119,7 +105,10 @@ class Trace:
         ]
         if error.whole and not any(2 * w >= self._size[0] and 2 * h >= self._size[1] for w, h in extents):
             error = LostError("reads all of a piece of the picture")
-        self.fields.update(dict.fromkeys(outputs, Loss(error.whole, _described(node, error.reason))))
+        self._set_loss(node, outputs, Loss(error.whole, _described(node, error.reason)))
+
+    def _set_loss(self, node: Node, outputs: Sequence[Tensor], loss: Loss) -> None:
+        self.fields.update(dict.fromkeys(outputs, loss))
         if outputs and outputs[0] is node.outputs[0] and (mode := _declared_padding(node.operations[0])):
             self.padding[mode] += 1
 
@@ -129,9 +118,7 @@ class Trace:
         if number is None:
             number = self._record_numbers.setdefault(node.operations, len(self._record_numbers))
             self._numbers_by_identity[id(node.operations)] = number
-        for tensor in node.outputs:
-            signature.append(tensor.shape)
-        key = (number, *signature)
+        key = (number, *signature, *[tensor.shape for tensor in node.outputs])
         steps = self._steps.get(key)
         if steps is None:
             layouts = [field and field[0] for field in found]
@@ -154,14 +141,13 @@ class Trace:
             # All channels of a sum read as much as its widest operand, if that one is even.
             widest = parts.count((across, down, False))
             is_uneven = widest < len(parts) if step.is_stacked else is_uneven and not widest
-        if step.pads:
-            self.padding[step.pads] += 1
-        if step.has_limits:
-            self._note_limits(step, node, found)
+        self._note_limits(step, node, found)
         return step.layout, across, down, is_uneven if step.is_uneven is None else step.is_uneven
 
     def _note_limits(self, step: Transfer, node: Node, found: list[Any]) -> None:
-        if step.is_bound or any(found[position][3] for position in step.picking):
+        if step.pads:
+            self.padding[step.pads] += 1
+        if step.is_bound or (step.picking and any(found[position][3] for position in step.picking)):
             self.is_exact = False
         self.is_lopsided |= step.is_lopsided
         if step.sized and not self.sized:
@@ -174,10 +160,8 @@ class Trace:
                 raise LostError("reads a map whose positions cannot be traced to the picture")
             self.doubt = self.doubt or _described(node, "reads fixed values that are tied to positions")
 
-    def _join_arms(self, node: Node, found: list[Any]) -> None:
+    def _join_arms(self, node: Node, branch: Branch, found: list[Any]) -> None:
         """Either arm may run, so each result reads at most what both do."""
-        branch = node.operations[0]
-        assert isinstance(branch, Branch)
         self.is_exact = False
         is_decided_by_picture = any(
             f and role is not Role.DATA for f, role in zip(found, node.roles, strict=True)

@@ -1,7 +1,7 @@
 """The words for the "Border handling" row."""
 
 from nncomplexity.report.border import Border
-from nncomplexity.report.complexity import Geometry
+from nncomplexity.report.geometry import Geometry
 from nncomplexity.support.sizes import Size
 
 PADDING_NAMES = {
@@ -42,7 +42,11 @@ def _field(border: Border, geometry: Geometry) -> str:
 
 def _blocks(border: Border, geometry: Geometry) -> str:
     if border.blocks is None or geometry.block is None:
-        return _without_blocks(border) if border.reach == "local" else ""
+        if border.reach != "local":
+            return ""
+        if border.extension is None:
+            return f"Blocks may not give the whole-picture output, because {border.cause}."
+        return f"Blocks would give the whole-picture output with {_needs(border, None)}."
     blocks = f"{Size(*geometry.block)} blocks with {_extension(geometry.extension)}"
     if border.blocks == "equal":
         edge = ", away from the picture's edge" if border.margin and border.padding else ""
@@ -58,12 +62,6 @@ def _blocks(border: Border, geometry: Geometry) -> str:
     if border.blocks == "misaligned":
         verdict += ", because they shift the network's sampling grid"
     return f"{verdict}; {_needs(border, geometry.block)} would."
-
-
-def _without_blocks(border: Border) -> str:
-    if border.extension is None:
-        return f"Blocks may not give the whole-picture output, because {border.cause}."
-    return f"Blocks would give the whole-picture output with {_needs(border, None)}."
 
 
 def _needs(border: Border, block: tuple[int, int] | None) -> str:

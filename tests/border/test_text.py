@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from nncomplexity.report.border import Border
-from nncomplexity.report.complexity import Geometry
+from nncomplexity.report.geometry import Geometry
 from nncomplexity.views.border import border_text
 
 LOCAL = {"reach": "local", "receptive_field": (21, 13), "margin": 10, "alignment": (4, 4), "extension": 12}

@@ -10,23 +10,8 @@ from nncomplexity.graph import Role, Shape
 from nncomplexity.graph.model import Input, looks_channels_last
 
 Dims = tuple[int | None, ...]
-SAME_CHANNELS = frozenset(
-    [
-        "Abs",
-        "Cast",
-        "Clip",
-        "DequantizeLinear",
-        "DynamicQuantizeLinear",
-        "Identity",
-        "Pad",
-        "QuantizeLinear",
-        "Relu",
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-    ]
-)
+CONVERSIONS = {"Cast", "DequantizeLinear", "DynamicQuantizeLinear", "Identity", "QuantizeLinear"}
+SAME_CHANNELS = CONVERSIONS | {"Abs", "Clip", "Pad", "Relu", "Add", "Sub", "Mul", "Div"}
 SAME_AXES = SAME_CHANNELS | {"Concat", "Slice", "Split", "Sigmoid", "Tanh", "LeakyRelu", "PRelu", "Resize"}
 SPATIAL_WORDS = ("Conv", "Pool", "SpaceToDepth", "DepthToSpace", "GridSample", "InstanceNorm")
 PARAMETER_NAME = re.compile(r"(^|\.)(weight|bias)$")

@@ -83,16 +83,14 @@ def _inputs(model: TorchModel, opened: Opened, infer: bool) -> list[Input]:
             inputs.append(Input(name, (None, channels, None, None) if channels else None))
             continue
         dims = tuple(None if is_open and is_open[axis] else size for axis, size in enumerate(example.shape))
-        inputs.append(Input(name, dims, len(dims) == 4 and _is_channels_last(model, name)))
+        inputs.append(Input(name, dims, len(dims) == 4 and _is_channels_last(model, example.shape)))
     return inputs
 
 
-def _is_channels_last(model: TorchModel, name: str) -> bool:
-    shape = model.arguments.tensors()[name].shape
+def _is_channels_last(model: TorchModel, shape: Sequence[int]) -> bool:
+    """A convolution that takes the second axis, and none that takes the last, overrules the look."""
     taken = _convolution_widths(model)
-    if (shape[1] in taken) != (shape[3] in taken):
-        return shape[3] in taken and shape[3] < shape[1] and looks_channels_last(shape)
-    return looks_channels_last(shape)
+    return looks_channels_last(shape) and (shape[3] in taken or shape[1] not in taken)
 
 
 def _convolution_widths(model: TorchModel) -> list[int]:
@@ -125,8 +123,6 @@ class _UntilConvolution(Tracer):
 def _channels(model: TorchModel) -> int | None:
     """The first convolution may be registered late, and inputs may be joined or folded before it."""
     widths, count = _convolution_widths(model), len(model.arguments.open)
-    if not count:
-        return None
     first = [width // share for width in widths[:1] for share in (1, count, 4, 16) if width % share == 0]
     # A model that fills up or repeats channels takes several counts, and is meant for a picture.
     candidates = sorted(
