@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from nncomplexity.analyses.probe import timing
 from nncomplexity.analyses.probe.measure import calls_per_picture
-from nncomplexity.report.complexity import Geometry
+from nncomplexity.report.geometry import Geometry
 
 
 class Calls:

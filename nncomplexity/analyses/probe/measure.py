@@ -17,7 +17,8 @@ from nncomplexity.analyses.probe.job import Cause, Job, OnnxTask, Outcome, Probe
 from nncomplexity.analyses.probe.process import run_job
 from nncomplexity.counters.count import Count
 from nncomplexity.graph.structure import bodies_of
-from nncomplexity.report.complexity import Geometry, ModelReport
+from nncomplexity.report.complexity import ModelReport
+from nncomplexity.report.geometry import Geometry
 from nncomplexity.report.measured import Device, Environment, Figures, Measured, ProbeOptions
 from nncomplexity.support import machine
 from nncomplexity.support.errors import InputError, install_command
