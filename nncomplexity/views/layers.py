@@ -1,11 +1,11 @@
 """Where the cost is: by layer, by module, and in memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from nncomplexity.document import Block, Cell, Figure, Paragraph, Table
 from nncomplexity.graph import shape_text
-from nncomplexity.report.complexity import ModelReport
+from nncomplexity.report.complexity import Layer, ModelReport
 from nncomplexity.views import cells
 from nncomplexity.views.plots import Series, line_plot
 
@@ -19,43 +19,33 @@ class _Module:
 
 
 def layers_table(model: ModelReport) -> Table:
-    header = ["Layer", "Operator", "Output", "Calls", "Parameters", "MACs", "Share"]
-    rows: list[list[Cell]] = [
-        [
-            layer.name,
-            layer.operator,
-            shape_text(layer.output),
-            cells.count(layer.calls),
-            cells.count(layer.parameters),
-            cells.count(layer.macs),
-            cells.share(layer.macs, model.macs),
-        ]
+    repeats = any(layer.calls != 1 for layer in model.layers)
+    rows: list[tuple[list[Cell], Layer]] = [
+        ([layer.name, layer.operator, shape_text(layer.output), *[cells.count(layer.calls)] * repeats], layer)
         for layer in model.layers
     ]
-    rows.append(["Total", "", "", "", *_totals(model)])
-    if all(layer.calls == 1 for layer in model.layers):
-        column = header.index("Calls")
-        del header[column]
-        for row in rows:
-            del row[column]
-    strong = frozenset({len(rows) - 1})
-    return Table(f"Layers of {model.name}", header, rows, _unlisted(model), strong, sortable=True)
+    return replace(_costs(model, ["Layer", "Operator", "Output", *["Calls"] * repeats], rows), sortable=True)
 
 
-def _totals(model: ModelReport) -> list[Cell]:
-    return [
-        cells.count(model.parameters),
-        cells.count(model.macs, model.exact),
-        cells.share(model.macs, model.macs),
-    ]
-
-
-def _unlisted(model: ModelReport) -> list[str]:
+def _costs(
+    model: ModelReport, labels: list[str], parts: Iterable[tuple[Sequence[Cell], Layer | _Module]]
+) -> Table:
+    """The costs of each part after its labels, and then the model's."""
+    rows = [[*names, *_cost_cells(part, model)] for names, part in parts]
+    rows.append(["Total", *[""] * (len(labels) - 1), *_cost_cells(model, model, model.exact)])
     rest = model.parameters - sum(layer.parameters for layer in model.layers)
-    return [f"{rest:,} parameters are used by no layer."] if rest else []
+    notes = [f"{rest:,} parameters are used by no layer."] if rest else []
+    header = [*labels, "Parameters", "MACs", "Share"]
+    return Table(f"{labels[0]}s of {model.name}", header, rows, notes, frozenset({len(rows) - 1}))
+
+
+def _cost_cells(part: Layer | _Module | ModelReport, model: ModelReport, exact: bool = True) -> list[Cell]:
+    return [cells.count(part.parameters), cells.count(part.macs, exact), cells.share(part.macs, model.macs)]
 
 
 def modules_block(model: ModelReport, depth: int) -> Block:
+    if not any(layer.module for layer in model.layers):
+        return Paragraph(f"{model.name} records no module names. Its layers are listed by --layers.")
     root = _Module()
     for layer in model.layers:
         module = root
@@ -64,15 +54,7 @@ def modules_block(model: ModelReport, depth: int) -> Block:
             module.macs += layer.macs
             module.parameters += layer.parameters
         module.has_own_layers = True
-    if not any(layer.module for layer in model.layers):
-        return Paragraph(f"{model.name} records no module names. Its layers are listed by --layers.")
-    rows: list[list[Cell]] = [
-        [name, cells.count(each.parameters), cells.count(each.macs), cells.share(each.macs, model.macs)]
-        for name, each in _folded(root, "", depth)
-    ]
-    rows.append(["Total", *_totals(model)])
-    header = ["Module", "Parameters", "MACs", "Share"]
-    return Table(f"Modules of {model.name}", header, rows, _unlisted(model), frozenset({len(rows) - 1}))
+    return _costs(model, ["Module"], (([name], module) for name, module in _folded(root, "", depth)))
 
 
 def _folded(parent: _Module, prefix: str, depth: int) -> Iterator[tuple[str, _Module]]:

@@ -1,6 +1,6 @@
 """Measured time and memory, beside the computed figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nncomplexity.document import Block, Cell, Missing, Number, Table
@@ -24,12 +24,10 @@ class _Run(NamedTuple):
 
 
 def probe_blocks(report: Report) -> list[Block]:
-    probed = [(model, model.measured) for model in report.models if model.measured is not None]
-    if not probed:
-        return []
     runs = [
-        _Run(model.name, device, measured, getattr(measured, device), model.exact)
-        for model, measured in probed
+        _Run(model.name, device, model.measured, getattr(model.measured, device), model.exact)
+        for model in report.models
+        if model.measured
         for device in DEVICES
     ]
     several = len(report.models) > 1
@@ -37,7 +35,7 @@ def probe_blocks(report: Report) -> list[Block]:
     if done := [(run, run.figures) for run in runs if run.figures]:
         blocks.append(_memory(done, several))
         blocks += [_layers(run, figures, several) for run, figures in done if figures.layers]
-    return [*blocks, _environment([(model.name, measured.environment) for model, measured in probed])]
+    return [*blocks, _environment(runs)] if runs else []
 
 
 def milliseconds(value: float | None) -> Cell:
@@ -92,13 +90,13 @@ def _time_notes(run: _Run) -> Iterator[str]:
     yield from figures.notes
 
 
-def _merged(notes: Sequence[tuple[str, str]], runs: Sequence[_Run]) -> list[str]:
-    """Each note once. One that does not hold for all the models names its own."""
-    models: dict[str, dict[str, None]] = {}
-    for model, note in notes:
-        models.setdefault(note, {})[model] = None
+def _merged(texts: Iterable[tuple[str, str]], runs: Sequence[_Run]) -> list[str]:
+    """Each text once. One that does not hold for all the models names its own."""
+    models: dict[str, list[str]] = {}
+    for model, text in dict.fromkeys(texts):
+        models.setdefault(text, []).append(model)
     everyone = len({run.model for run in runs})
-    return [note if len(own) == everyone else f"{', '.join(own)}: {note}" for note, own in models.items()]
+    return [text if len(own) == everyone else f"{', '.join(own)}: {text}" for text, own in models.items()]
 
 
 def _memory(done: Sequence[tuple[_Run, Figures]], several: bool) -> Table:
@@ -109,13 +107,9 @@ def _memory(done: Sequence[tuple[_Run, Figures]], several: bool) -> Table:
         rows.append([*_lead(run, several), *sizes])
         for label, method in (("Allocator", figures.peak_method), ("Process", figures.process_method)):
             notes.append((run.model, f"{label}, {run.device.upper()}: {method}"))
-    return Table(
-        "Measured temporary memory",
-        [*["Model"] * several, "Device", "Computed, MB", "Allocator, MB", "Process, MB"],
-        rows,
-        _merged(notes, [run for run, _ in done]),
-        grouped=several,
-    )
+    header = [*["Model"] * several, "Device", "Computed, MB", "Allocator, MB", "Process, MB"]
+    merged = _merged(notes, [run for run, _ in done])
+    return Table("Measured temporary memory", header, rows, merged, grouped=several)
 
 
 def _layers(run: _Run, figures: Figures, several: bool) -> Table:
@@ -155,21 +149,17 @@ def framework_text(environment: Environment) -> str:
     return f"{environment.framework} {environment.framework_version or ''}".strip()
 
 
-def _environment(environments: Sequence[tuple[str, Environment]]) -> Table:
-    facts: dict[str, dict[str, list[str]]] = {}
-    for model, each in environments:
-        patch = Size(*each.patch) if each.patch else "no picture"
-        for label, value in (
-            ("CPU", cpu_text(each)),
-            ("Threads", str(each.threads)),
-            ("GPU", gpu_text(each)),
-            ("Framework", framework_text(each)),
-            ("System", each.system),
-            ("Patch and batch", f"{patch}, batch {each.batch}"),
-        ):
-            facts.setdefault(label, {}).setdefault(value, []).append(model)
+def _environment(runs: Sequence[_Run]) -> Table:
+    facts: dict[str, Callable[[Environment], str]] = {
+        "CPU": cpu_text,
+        "Threads": lambda each: str(each.threads),
+        "GPU": gpu_text,
+        "Framework": framework_text,
+        "System": lambda each: each.system,
+        "Patch and batch": lambda e: f"{Size(*e.patch) if e.patch else 'no picture'}, batch {e.batch}",
+    }
     rows = [
-        [label, "\n".join(f"{', '.join(own)}: " * (len(values) > 1) + text for text, own in values.items())]
-        for label, values in facts.items()
+        [label, "\n".join(_merged(((run.model, text(run.measured.environment)) for run in runs), runs))]
+        for label, text in facts.items()
     ]
     return Table("Measuring environment", [], rows)

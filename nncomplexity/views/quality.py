@@ -1,7 +1,5 @@
 """PSNR and MS-SSIM, on average and frame by frame."""
 
-from collections.abc import Iterator
-
 from nncomplexity.ctc.quality import FrameQuality, Quality
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
 from nncomplexity.report.results import LOSSLESS_PSNR
@@ -21,22 +19,18 @@ def quality_document(quality: Quality, per_frame: bool = True) -> Document:
     lossless = sum(max(frame.psnr.values()) >= LOSSLESS_PSNR for frame in quality.per_frame)
     if lossless:
         notes.append(f"A lossless plane counts as 999.99 dB, as in VTM. Frames with one: {lossless:,}.")
-    blocks: list[Block] = []
+    blocks: list[Block] = [Table("Mean", ["Frames", *titles], [_row(quality.frames, quality)], notes)]
     if per_frame and quality.frames > 1:
-        rows: list[list[Cell]] = [[Number(frame.frame), *_cells(frame)] for frame in quality.per_frame]
-        blocks.append(Table("By frame of the original", ["Frame", *titles], rows, sortable=True))
-    blocks.append(Table("Mean", ["Frames", *titles], [[Number(quality.frames), *_cells(quality)]], notes))
-    if per_frame and quality.frames > 1 and not lossless:
-        numbers = [frame.frame for frame in quality.per_frame]
-        series = [
-            Series(p.upper(), numbers, [frame.psnr[p] for frame in quality.per_frame]) for p in quality.psnr
-        ]
-        blocks.append(line_plot("PSNR by frame", "Frame", "PSNR (dB)", series))
+        frames = quality.per_frame
+        rows = [_row(frame.frame, frame) for frame in frames]
+        blocks.insert(0, Table("By frame of the original", ["Frame", *titles], rows, sortable=True))
+        if not lossless:
+            numbers = [frame.frame for frame in frames]
+            series = [Series(p.upper(), numbers, [frame.psnr[p] for frame in frames]) for p in quality.psnr]
+            blocks.append(line_plot("PSNR by frame", "Frame", "PSNR (dB)", series))
     return Document(f"Quality of {quality.decoded} against {quality.original}", blocks)
 
 
-def _cells(scores: Quality | FrameQuality) -> Iterator[Cell]:
-    yield from (Number(value, 4) for value in scores.psnr.values())
-    yield from (
-        Missing("undefined") if value is None else Number(value, 7) for value in scores.ms_ssim.values()
-    )
+def _row(number: int, scores: Quality | FrameQuality) -> list[Cell]:
+    ms_ssim = [Missing("undefined") if each is None else Number(each, 7) for each in scores.ms_ssim.values()]
+    return [Number(number), *(Number(each, 4) for each in scores.psnr.values()), *ms_ssim]
