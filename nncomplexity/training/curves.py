@@ -63,17 +63,15 @@ def read_curve(path: Path, name: str) -> Curve:
             f"'epoch,train_loss,val_loss'. It has: {listing(sheet.header, most=10)}."
         )
     labels = [", ".join(_label(sheet, row, column) for column in grouping) for row in sheet.rows]
-    refusal = None
+    refusals = []
     # The finest position that orders the rows: steps, unless they start anew with each epoch.
     for position in sorted(positions, key=lambda column: -len(set(sheet.texts(column)))):
+        unit = "Epoch" if "epoch" in keys[position] else "Iteration"
         try:
-            lines = _lines(sheet, position, losses, labels)
+            return Curve(name, unit, _lines(sheet, position, losses, labels))
         except InputError as error:
-            refusal = refusal or error
-            continue
-        return Curve(name, "Epoch" if "epoch" in keys[position] else "Iteration", lines)
-    assert refusal
-    raise refusal
+            refusals.append(error)
+    raise refusals[0]
 
 
 def _label(sheet: Sheet, row: Sequence[str], column: int) -> str:
@@ -101,9 +99,8 @@ def _lines(sheet: Sheet, position: int, losses: Sequence[int], labels: Sequence[
                 )
             rows.sort(key=lambda each: each[0])
             points = [(x, _mean([y for _, y, _ in same])) for x, same in groupby(rows, lambda each: each[0])]
-            lines.append(
-                _line(f"{sheet.header[column]} ({label})" if label else sheet.header[column], points)
-            )
+            title = sheet.header[column]
+            lines.append(_line(f"{title} ({label})" if label else title, points))
     if not 0 < len(lines) <= MOST_LINES:
         raise InputError(f"{sheet.path} holds {len(lines)} series of losses. Keep 1 to {MOST_LINES} of them.")
     return lines

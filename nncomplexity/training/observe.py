@@ -41,8 +41,8 @@ def platform(optimizers: Sequence[Any], loss: Any, processes: int) -> dict[str, 
         # Each of several processes has one GPU; with more it is unknown how many they share.
         if processes == 1 or len(names) == 1:
             facts["gpu_count"] = str(len(names) * processes)
-    elif kinds <= {"cpu"}:
-        facts |= {"gpu_type": "None: trained on the CPU", "gpu_count": "0"} if kinds else {}
+    elif kinds == {"cpu"}:
+        facts |= {"gpu_type": "None: trained on the CPU", "gpu_count": "0"}
     elif "mps" in kinds:
         facts |= {"gpu_type": f"{machine.cpu_name()} (Metal)", "gpu_count": "1"}
     return facts

@@ -65,9 +65,8 @@ class SadlModel(Model):
         self.inputs = inputs
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
-        inputs = [
-            Value(each.name, self._held(each.name, shapes[each.name]), self._type) for each in self.inputs
-        ]
+        grids = {name: permuted(shapes[name], TO_NHWC) for name in self._grids if len(shapes[name]) == 4}
+        inputs = [Value(name, grids.get(name, shapes[name]), self._type) for name in self._program.inputs]
         walk = _LayerWalk(self._offsets)
         outputs = walk.run(self._program, inputs)
         stored = list(self._program.constants.values())
@@ -82,9 +81,6 @@ class SadlModel(Model):
                 "Its version 2 library made them the input size ÷ the stride, rounded up."
             )
         return graph
-
-    def _held(self, name: str, shape: Shape) -> Shape:
-        return permuted(shape, TO_NHWC) if name in self._grids and len(shape) == 4 else shape
 
 
 def _departs_from_same(node: Node) -> bool:

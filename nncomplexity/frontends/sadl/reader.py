@@ -110,11 +110,8 @@ def _link_problem(layer: SadlLayer, layers: dict[int, SadlLayer], ready: set[int
         if number not in ready:
             return f"reads the id {number}, which belongs to no earlier layer"
         source = layers[number]
-        if (
-            source.kind == "Const"
-            and source.fields["value"].packs
-            and (layer.kind, position) != ("MatMul", 1)
-        ):
+        is_sparse = source.kind == "Const" and source.fields["value"].packs
+        if is_sparse and (layer.kind, position) != ("MatMul", 1):
             return f"reads '{source.name}', but only the weight of a MatMul can be sparse"
     if layer.kind == "Concat":
         axis = layers[layer.inputs[-1]]
