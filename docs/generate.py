@@ -9,6 +9,7 @@ import onnx
 
 from nncomplexity.frontends.onnx import control, sequences
 from nncomplexity.frontends.onnx.rules import RULES
+from nncomplexity.options import SIZES
 from nncomplexity.proposal.file import ProposalFile
 from nncomplexity.report.complexity import Report
 
@@ -62,6 +63,7 @@ def schema_text(struct, widen=None):
 
 def generated():
     other_spellings = {"shape": {"type": ["string", "object"]}, "chroma": {"enum": [400, 420, 422, 444]}}
+    other_spellings |= {name: {"type": "string"} for name in (*SIZES, "precision")}
     return {
         FOLDER / "operators.md": operators_page(),
         FOLDER / "schemas" / "report.schema.json": schema_text(Report),

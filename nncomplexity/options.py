@@ -8,19 +8,18 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.graph.tensors import ElementType, parse_precision
 from nncomplexity.support.errors import InputError, suggestion
-from nncomplexity.support.sizes import LARGEST_SIDE, parse_size
+from nncomplexity.support.sizes import LARGEST_SIDE, Size, parse_size
 
 Positive = Annotated[int, Meta(ge=1, le=LARGEST_SIDE)]
 Chroma = Literal["400", "420", "422", "444"]
 Convention = Literal["nnvc", "core", "fvcore"]
 Table = TypeVar("Table", bound=Struct)
 
+SIZES = ("input", "block")
 EXAMPLES = {
-    "input": '"3840x2160"',
     "shape": '["x=1x16xH/4xW/4"]',
-    "block": '"128x128"',
     "extension": "8",
     "pack": "2",
     "chroma": '"420" (or 400, 422, 444)',
@@ -30,7 +29,6 @@ EXAMPLES = {
     "per": '"input" (or "output")',
     "convention": '"nnvc" (or "core", "fvcore")',
     "sparse": "true",
-    "precision": '"16 (I)"',
     "scope": '"decoder"',
     "weights": '"model.safetensors"',
     "method": '"decode"',
@@ -43,9 +41,9 @@ EXAMPLES = {
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """What a proposal file may set, for all its models or for one."""
 
-    input: str | None = None
+    input: Size | None = None
     shape: tuple[str, ...] = ()
-    block: str | None = None
+    block: Size | None = None
     extension: Annotated[int, Meta(ge=0, le=LARGEST_SIDE)] = 0
     pack: Positive | None = None
     chroma: Chroma | None = None
@@ -55,7 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     per: Literal["input", "output"] | None = None
     convention: Convention = "nnvc"
     sparse: bool = False
-    precision: str | None = None
+    precision: ElementType | None = None
     scope: str | None = None
     weights: str | None = None
     method: str | None = None
@@ -68,23 +66,24 @@ class Options(Settings, frozen=True, kw_only=True):
     """Whether files that can hold code may be loaded. No file can grant this."""
 
 
-def make_options(values: Mapping[str, Any]) -> Options:
+def make_options(values: Mapping[str, Any], where: str = "") -> Options:
     """Checked options, from values as people type them. None means that an option was not given."""
-    options = convert(tidy(values), Options, "")
-    for name, size in (("--input", options.input), ("--block", options.block)):
-        if size is not None:
-            parse_size(size, name)
-    if options.precision is not None:
-        parse_precision(options.precision, "--precision")
-    return options
+    return convert(tidy(values, where), Options, where)
 
 
-def tidy(values: Mapping[str, Any]) -> dict[str, Any]:
-    """One spelling for each value: `420`, `"4:2:0"` and `"YUV420"` all become `"420"`."""
+def tidy(values: Mapping[str, Any], where: str = "") -> dict[str, Any]:
+    """Parses sizes and precisions, and gives the rest one spelling: `420` and `"YUV420"` become `"420"`."""
     tidied = {}
     for name, value in values.items():
-        if name in ("input", "block") and isinstance(value, tuple | list):
-            value = "x".join(map(str, value))
+        flag = where + name if where else f"--{name.replace('_', '-')}"
+        if value is None:
+            continue
+        if name in SIZES:
+            value = parse_size(
+                "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value), flag
+            )
+        elif name == "precision":
+            value = parse_precision(str(value), flag)
         elif name == "shape":
             value = _shape_texts(value)
         elif name == "chroma" and isinstance(value, str | int):
@@ -93,8 +92,7 @@ def tidy(values: Mapping[str, Any]) -> dict[str, Any]:
             value = value.strip().lower()
         elif isinstance(value, os.PathLike):
             value = os.fspath(value)
-        if value is not None:
-            tidied[name] = value
+        tidied[name] = value
     return tidied
 
 

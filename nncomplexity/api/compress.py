@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
+from nncomplexity.api.result import Shown
 from nncomplexity.deepcabac import codec, job
 from nncomplexity.deepcabac.container import DamagedError, Stream, unpack
 from nncomplexity.deepcabac.job import Request, Source
@@ -24,10 +23,12 @@ from nncomplexity.deepcabac.tensor_files import (
 )
 from nncomplexity.document import Document
 from nncomplexity.options import Options, make_options
+from nncomplexity.report.base import plain_data
 from nncomplexity.report.coded import Compression
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.files import read_bytes, refuse_overwriting, write_atomically
 from nncomplexity.views.compression import compression_document
+from nncomplexity.writers import FORMAT_OF_ENDING
 
 File = str | os.PathLike[str]
 PerWeight = File | Mapping[str, Any]
@@ -36,48 +37,37 @@ MODEL_ENDINGS = (".onnx", ".sadl", ".py", ".safetensors", ".npz", ".pt", ".pth",
 
 
 @dataclass(frozen=True)
-class Compressed:
-    """A stream, and its figures. As a string or in a notebook it shows the tables."""
+class Compressed(Shown):
+    """A stream, and its figures."""
 
     content: bytes = field(repr=False)
     summary: Compression = field(repr=False)
     sources: Sequence[Path] = field(default=(), repr=False)
 
-    def save(self, path: File) -> None:
+    def save(self, *paths: File, **layout: Any) -> None:
         """Write the stream, or the tables or the plot if the ending names such a format (.md, .svg, …)."""
-        from nncomplexity import writers
+        refuse_overwriting(map(Path, paths), self.sources)
+        for path in map(Path, paths):
+            if names_a_stream(path):
+                write_atomically(path, self.content)
+            else:
+                super().save(path)
 
-        refuse_overwriting([Path(path)], self.sources)
-        if names_a_stream(Path(path)):
-            write_atomically(Path(path), self.content)
-        else:
-            writers.save(path, self.summary, lambda _: self.document())
+    def _data(self) -> Compression:
+        return self.summary
 
-    def document(self) -> Document:
+    def _document(self, format: str, **layout: Any) -> Document:
         return compression_document(self.summary)
 
     def to_dict(self) -> dict[str, Any]:
-        data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self.summary))
-        return data
-
-    def __str__(self) -> str:
-        from nncomplexity.writers import render
-
-        return render(self.document(), "text").decode()
+        return plain_data(self.summary)
 
     def __repr__(self) -> str:
         return f"<Compressed {self.summary.name}: {len(self.content):,} bytes>"
 
-    def _repr_html_(self) -> str:
-        from nncomplexity.writers import html
-
-        return html.fragment(self.document())
-
 
 def names_a_stream(path: Path) -> bool:
     """Every ending does that is not a table's or a figure's. A model's ending is refused."""
-    from nncomplexity.writers import FORMAT_OF_ENDING
-
     if path.suffix.lower() in MODEL_ENDINGS:
         raise InputError(f"A coded stream is no {path.suffix} file. Name it {path.with_suffix('.dcb')}.")
     return path.suffix.lower() not in FORMAT_OF_ENDING

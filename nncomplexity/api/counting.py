@@ -15,8 +15,9 @@ from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
 from nncomplexity.options import Options
+from nncomplexity.support.sizes import Size
 
-ANY_SIZE = "256x256"
+ANY_SIZE = Size(256, 256)
 
 
 @contextmanager

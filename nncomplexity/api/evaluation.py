@@ -129,18 +129,17 @@ def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
         except MissingExtraError:
             raise
         except InputError as error:
-            model.gaps.append(f"There is no coded size. {error}")
+            model.add_gaps([f"There is no coded size. {error}"])
     if extras.cross_check and model.framework == "PyTorch":
         from nncomplexity.analyses.crosscheck.run import cross_check
 
         model.cross_check = cross_check(count.model, count.placement.shapes, count.options.convention)
-        model.gaps += model.cross_check.gaps
+        model.add_gaps(model.cross_check.gaps)
     if extras.probe:
         from nncomplexity.analyses.probe.measure import measure
 
         model.measured = measure(count, model, extras.probe)
-        model.gaps += model.measured.gaps
-    model.complete = not model.gaps
+        model.add_gaps(model.measured.gaps)
 
 
 def _add_other_halves(report: Report, proposal: Proposal) -> None:
@@ -154,5 +153,4 @@ def _add_other_halves(report: Report, proposal: Proposal) -> None:
         from nncomplexity.ctc.results import describe_results
 
         report.results = describe_results(proposal.results, folder)
-        report.gaps += report.results.gaps
-        report.complete = not report.gaps
+        report.add_gaps(report.results.gaps)

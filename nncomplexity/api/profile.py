@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from nncomplexity import writers
 from nncomplexity.api.evaluation import Extras, evaluate, report_of
+from nncomplexity.api.result import Shown
 from nncomplexity.document import Document
-from nncomplexity.frontends.custom import load_rules
+from nncomplexity.frontends.custom import rules_from
 from nncomplexity.proposal.file import proposal_of
 from nncomplexity.report import complexity as schema
 from nncomplexity.report.coded import DEFAULT_STEP
@@ -18,40 +18,13 @@ from nncomplexity.report.measured import PROBE_OPTIONS, make_probe_options
 from nncomplexity.support.errors import InputError
 
 
-class Report(schema.Report, kw_only=True):
+class Report(Shown, schema.Report, kw_only=True):
     """The figures, as attributes named like the JSON's keys. Check `complete` before quoting them."""
 
     def _document(self, format: str, **layout: Any) -> Document:
         from nncomplexity.views.report import Layout, report_document
 
         return report_document(self, format, Layout(**layout))
-
-    def render(self, format: str = "text", **layout: Any) -> str:
-        """The report in a text format. `layout` takes `view`, `layers`, `depth` and `h274`."""
-        formats = [each for each in writers.FORMATS if each not in writers.BINARY_FORMATS]
-        if format not in formats:
-            raise InputError(
-                f"'{format}' is no text format. Choose from {', '.join(formats)}, or use save()."
-            )
-        with writers.Drawings() as drawings:
-            return writers.content(
-                format, self, lambda name: self._document(name, **layout), drawings
-            ).decode()
-
-    def save(self, *paths: str | os.PathLike[str], **layout: Any) -> None:
-        """Write a file for each path, in the format that its ending names."""
-        with writers.Drawings() as drawings:
-            for path in paths:
-                writers.save(path, self, lambda name: self._document(name, **layout), drawings)
-
-    def __str__(self) -> str:
-        return self.render().rstrip("\n")
-
-    def __repr__(self) -> str:
-        return str(self)
-
-    def _repr_html_(self) -> str:
-        return writers.html.fragment(self._document("text"))
 
 
 def profile(
@@ -76,19 +49,16 @@ def profile(
     is_probed = probe or any(value is not None for value in probing.values())
     step = DEFAULT_STEP if coded_size is True else coded_size or None
     extras = Extras(make_probe_options(probing) if is_probed else None, step, cross_check)
-    rules = options.pop("rules", ())
-    for path in [rules] if isinstance(rules, str | Path) else rules:
-        load_rules(Path(path))
     sources: Sequence[object] = model if isinstance(model, list | tuple) else [model]
     if not sources or ((args is not None or kwargs is not None) and len(sources) > 1):
         raise InputError("Give one model with example arguments, or a list of models without any.")
-    if args is None and kwargs is None:
-        return Report(**asdict(report_of(sources, options, extras)))
-    proposal = proposal_of(sources, options)
-    (member,) = proposal.members
-    member.args = args if args is None or isinstance(args, tuple | list) else (args,)
-    member.kwargs = kwargs
-    return Report(**asdict(evaluate(proposal, extras)))
+    with rules_from(options.pop("rules", ())):
+        if args is None and kwargs is None:
+            return Report(**asdict(report_of(sources, options, extras)))
+        proposal = proposal_of(sources, options)
+        (member,) = proposal.members
+        member.args, member.kwargs = args, kwargs
+        return Report(**asdict(evaluate(proposal, extras)))
 
 
 def load_report(path: str | os.PathLike[str]) -> Report:

@@ -14,6 +14,7 @@ from nncomplexity.cli import commands
 from nncomplexity.support.errors import Exit, InputError
 
 INTERRUPTED = 130
+OUR_FAULT = "This is a fault in nncomplexity: please report it with the output of --debug."
 
 
 def _remember_debug(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -56,17 +57,11 @@ class Commands(click.Group):
         except Exception as error:
             if ctx.meta.get("debug"):
                 sys.excepthook(type(error), error, error.__traceback__)
-            click.echo(f"Error: {_message(error)}", err=True)
-            ctx.exit(Exit.BAD_INPUT)
-
-
-def _message(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    return (
-        f"unexpected {type(error).__name__}: {error}. This is a fault in nncomplexity: "
-        "please report it with the output of --debug."
-    )
+            if isinstance(error, InputError):
+                click.echo(f"Error: {error}", err=True)
+                ctx.exit(Exit.BAD_INPUT)
+            click.echo(f"Error: unexpected {type(error).__name__}: {error}. {OUR_FAULT}", err=True)
+            ctx.exit(Exit.FAULT)
 
 
 @click.group(cls=Commands, params=[DEBUG], context_settings={"help_option_names": ["-h", "--help"]})
@@ -75,7 +70,7 @@ def main() -> None:
     """Exact complexity figures of neural networks for video and image coding.
 
     \b
-    Exit codes: 0 done and exact, 1 over budget, 2 bad input, 3 incomplete.
+    Exit codes: 0 done and exact, 1 over budget, 2 bad input, 3 incomplete, 4 a fault in nncomplexity.
     """
     atexit.register(gc.freeze)  # Else Python's last collection walks every graph, only to exit.
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -3,7 +3,6 @@
 import ast
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -39,15 +38,14 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_given(**arguments: Any) -> Any:
+        from nncomplexity.frontends.custom import rules_from
+
         names = (usage.split()[0].removeprefix("--").replace("-", "_") for usage in OPTIONS)
         given = {name: value for name in names if (value := arguments.pop(name)) not in (None, False, ())}
-        for path in given.pop("rules", ()):
-            from nncomplexity.frontends.custom import load_rules
-
-            load_rules(Path(path))
         if "arg" in given:
             given["arguments"] = dict(map(_keyword, given.pop("arg")))
-        return command(given=given, **arguments)
+        with rules_from(given.pop("rules", ())):
+            return command(given=given, **arguments)
 
     decorated: Callable[..., Any] = with_given
     for usage, help in reversed(OPTIONS.items()):

@@ -15,7 +15,7 @@ from nncomplexity.geometry.placement import Placement
 from nncomplexity.graph import ElementType, Node, Role, Tensor
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
-from nncomplexity.graph.operations import Elementwise, Unknown
+from nncomplexity.graph.operations import Declared, Elementwise, Unknown
 from nncomplexity.graph.tensors import parse_precision
 from nncomplexity.options import Settings
 from nncomplexity.report.complexity import Layer, LiveTensor, Memory, ModelReport, per_pixel_figures
@@ -63,7 +63,7 @@ class Count:
 
     def report(self) -> ModelReport:
         geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
-        declared = parse_precision(self.options.precision, "--precision") if self.options.precision else None
+        declared = self.options.precision
         tally = LayerTally(self.flow, weights, self.counter.charges)
         by_precision = _as_deployed(tally.by_precision, declared)
         pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
@@ -72,7 +72,6 @@ class Count:
         return ModelReport(
             name=self.model.name,
             framework=self.model.framework,
-            complete=not gaps,
             macs=self.macs,
             exact=not self.gaps,
             **per_pixel_figures(per_pixel, geometry.chroma),
@@ -98,6 +97,7 @@ class Count:
             idle_modules=list(self.flow.graph.idle_modules),
             notes=list(self.flow.graph.notes),
             gaps=gaps,
+            rules=sorted({node.operator for node in self.flow.nodes if type(node.operations[0]) is Declared}),
             layers=_layers(self.counter.charges, self.flow, weights, parameters),
         )
 

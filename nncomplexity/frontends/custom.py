@@ -1,10 +1,13 @@
 """Users' rules for operators of their own."""
 
 import operator
+import os
 import runpy
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from nncomplexity.graph import Shape
@@ -28,20 +31,21 @@ class Cost:
 
 UserRule = Callable[[Sequence[Shape | None], Mapping[str, Any]], Cost]
 _RULES: dict[str, UserRule] = {}
+_RULES_OF_CALL = ContextVar("rules", default=_RULES)
 
 
 def register_rule(name: str) -> Callable[[UserRule], UserRule]:
     """Decorates `rule(input_shapes, attributes) -> Cost` for the operator `domain::name`."""
 
     def register(rule: UserRule) -> UserRule:
-        _RULES[name] = rule
+        _RULES_OF_CALL.get()[name] = rule
         return rule
 
     return register
 
 
 def custom_rule(name: str) -> UserRule | None:
-    return _RULES.get(name)
+    return _RULES_OF_CALL.get().get(name)
 
 
 def apply_rule(
@@ -65,9 +69,20 @@ def _counts(values: Sequence[int]) -> Shape:
     return counts
 
 
-def load_rules(path: Path) -> None:
-    """Run a Python file that calls `register_rule`."""
+@contextmanager
+def rules_from(files: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> Iterator[None]:
+    """Run Python files that call `register_rule`. What is registered inside ends with the block."""
+    rules, imported = dict(_RULES_OF_CALL.get()), set(sys.modules)
+    token = _RULES_OF_CALL.set(rules)
     try:
-        runpy.run_path(str(path))
-    except Exception as error:
-        raise InputError(f"--rules {path} failed: {type(error).__name__}: {error}.") from error
+        for file in [files] if isinstance(files, str | os.PathLike) else files:
+            try:
+                runpy.run_path(os.fspath(file))
+            except Exception as error:
+                raise InputError(f"--rules {file} failed: {type(error).__name__}: {error}.") from error
+        yield
+    finally:
+        _RULES_OF_CALL.reset(token)
+        # A module that registers rules when it is imported must do so again in the next call.
+        for module in {getattr(rule, "__module__", "") for rule in rules.values()} - imported:
+            sys.modules.pop(module, None)

@@ -14,7 +14,7 @@ from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.options import Chroma, Settings
 from nncomplexity.report.geometry import Geometry
 from nncomplexity.support.errors import InputError
-from nncomplexity.support.sizes import Size, parse_size
+from nncomplexity.support.sizes import Size
 
 TRIAL = Size(256, 256)
 AXES = (0, 1)
@@ -47,8 +47,8 @@ class _Placer:
         self.options, self.name = options, model.name
         self.inputs = Inputs(model.inputs, options)
         self.runner = Runner(model, self.inputs)
-        self.picture = parse_size(options.input, "--input") if options.input else None
-        self.block = parse_size(options.block, "--block") if options.block else None
+        self.picture = options.input
+        self.block = options.block
         self.margin = 2 * options.extension
         lead = self.inputs.lead
         is_first = lead is not None and lead is self.inputs.templates[0]

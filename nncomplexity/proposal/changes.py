@@ -6,17 +6,13 @@ from fractions import Fraction
 
 from msgspec import Struct
 
+from nncomplexity.report.base import WithGaps
 from nncomplexity.report.complexity import SCHEMA, Layer, ModelReport, Report
-from nncomplexity.report.figures import figure
+from nncomplexity.report.figures import FIGURES, figure
 from nncomplexity.support.sizes import Size
 
 DECISIVE = ("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters")
 """The totals in which identical reports agree."""
-TOTALS = (
-    *DECISIVE,
-    *("conv_layers", "fc_layers", "memory", "largest_model_memory", "parameter_memory", "coded_size"),
-    *("cpu_picture_ms", "gpu_picture_ms"),
-)
 
 
 class LayerChange(Struct):
@@ -37,9 +33,8 @@ class Total(Struct):
     after: int | float | str | None
 
 
-class Difference(Struct, kw_only=True):
+class Difference(WithGaps, kw_only=True):
     schema: int = SCHEMA
-    complete: bool
     identical: bool
     """Whether MACs and parameters agree, in total and layer by layer."""
     names: tuple[str, str]
@@ -48,12 +43,11 @@ class Difference(Struct, kw_only=True):
     layers: list[LayerChange]
     unlike: list[str]
     """Where the two were not counted in the same way."""
-    gaps: list[str]
 
 
 def difference(before: Report, after: Report, names: tuple[str, str]) -> Difference:
     totals = {}
-    for metric in TOTALS:
+    for metric in (key for key, each in FIGURES.items() if each.is_compared):
         values = [figure(report, metric) for report in (before, after)]
         if values != [None, None]:
             totals[metric] = Total(*(float(v) if isinstance(v, Fraction) else v for v in values))
@@ -64,7 +58,6 @@ def difference(before: Report, after: Report, names: tuple[str, str]) -> Differe
     ]
     agree = all(figure(before, metric) == figure(after, metric) for metric in DECISIVE)
     return Difference(
-        complete=not gaps,
         identical=before.exact and after.exact and agree and not layers,
         names=names,
         exact=(before.exact, after.exact),

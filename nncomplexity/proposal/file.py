@@ -18,7 +18,7 @@ from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
 from nncomplexity.report.complexity import Case, Planes, Statements
 from nncomplexity.report.training import TrainingSpec
 from nncomplexity.support.errors import InputError, listing, refuse_newer, suggestion
-from nncomplexity.support.sizes import parse_size
+from nncomplexity.support.sizes import Size
 
 SCHEMA = 1
 SHARED = ("input", "chroma", "convention", "per")
@@ -106,7 +106,7 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     if isinstance(version := top.get("schema"), int):
         refuse_newer(version, SCHEMA, f"{path} has proposal schema")
     tables = top.pop("models", None)
-    file = convert(tidy(top), ProposalFile, f"{path}: ")
+    file = convert(tidy(top, f"{path}: "), ProposalFile, f"{path}: ")
     if not tables or not isinstance(tables, dict):
         raise InputError(
             f'{path} names no model. Add one, as in [models.luma] followed by path = "luma.onnx".'
@@ -114,7 +114,7 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     given = tidy(given)
     shared = {name: getattr(file, name) for name in Settings.__struct_fields__}
     make_options(given)  # A fault on the command line is not the file's.
-    options = options_in(f"{path}: ", {**shared, **given})
+    options = make_options({**shared, **given}, f"{path}: ")
     picture = given.pop("input", None)
     members = [_member(path, name, table, shared, given) for name, table in tables.items()]
     if picture:
@@ -129,7 +129,7 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
 
 def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: dict[str, Any]) -> Member:
     where = f"{path}: [models.{name}] "
-    keys = tidy(lower_keys(table, where))
+    keys = tidy(lower_keys(table, where), where)
     if "path" not in keys and not set(keys) - set(ModelTable.__struct_fields__):
         raise InputError(f'{where}has no path. Add one, as in path = "luma.onnx".')
     model = convert(keys, ModelTable, where)
@@ -150,15 +150,14 @@ def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: di
             f"{where}calls {model.path} with arguments, which could run any program. "
             "Add --trust if you know the file, or build the model in a Python file of your own."
         )
-    return Member(name, source, options_in(where, values), model.planes, model.encoder_only)
+    return Member(name, source, make_options(values, where), model.planes, model.encoder_only)
 
 
-def _resize(path: Path, members: list[Member], stated: str | None, asked: str) -> None:
+def _resize(path: Path, members: list[Member], top: Size | None, asked: Size) -> None:
     """Applies `--input`. Where the models' pictures differ, it can only name the proposal's."""
-    top = parse_size(stated, f"{path}: input") if stated else None
-    sizes = {each.name: each.options.input and parse_size(each.options.input, "") for each in members}
+    sizes = {each.name: each.options.input for each in members}
     apart = [str(name) for name, size in sizes.items() if size != top]
-    if top and apart and top != parse_size(asked, "--input"):
+    if top and apart and top != asked:
         raise InputError(
             f"{path}: {listing(apart)} has an input of its own, so --input cannot resize the proposal. "
             "Change the sizes in the file."
@@ -167,13 +166,6 @@ def _resize(path: Path, members: list[Member], stated: str | None, asked: str) -
     for member in members:
         if is_one_picture or sizes[member.name] == top:
             member.options = replace(member.options, input=asked)
-
-
-def options_in(where: str, values: Mapping[str, Any]) -> Options:
-    try:
-        return make_options(values)
-    except InputError as error:
-        raise InputError(f"{where}{str(error).removeprefix('--')}") from None
 
 
 def _is_inside(file: Path | None, folder: Path) -> bool:

@@ -10,15 +10,12 @@ from msgspec import Struct
 from nncomplexity.graph import ElementType
 from nncomplexity.proposal.changes import layer_changes, paired_models, unlike
 from nncomplexity.proposal.limits import Limit
+from nncomplexity.report.base import WithGaps
 from nncomplexity.report.complexity import SCHEMA, ModelReport, Report, widest_precision
-from nncomplexity.report.figures import STORED, costliest, figure, of_model
+from nncomplexity.report.figures import FIGURES, figure, worst_case
 from nncomplexity.support.errors import Exit, InputError, listing
 
 MOST_NAMED = 3
-LAYER_FIELDS = {
-    **dict.fromkeys(("kmac_per_pixel", "kmac_per_1000_samples", "macs"), "macs"),
-    **dict.fromkeys(("parameters", "parameter_memory", "coded_size"), "parameters"),
-}
 
 
 class Culprit(Struct):
@@ -43,12 +40,10 @@ class Verdict(Struct, kw_only=True):
     culprits: list[Culprit] = []
 
 
-class Check(Struct, kw_only=True):
+class Check(WithGaps, kw_only=True):
     schema: int = SCHEMA
     passed: bool
-    complete: bool
     verdicts: list[Verdict]
-    gaps: list[str]
     report: Report
 
     @property
@@ -70,7 +65,7 @@ def check(report: Report, limits: Iterable[Limit], baseline: Report | None, tole
             "FC layer."
         )
     passed = not gaps and all(verdict.status == "pass" for verdict in verdicts)
-    return Check(passed=passed, complete=not gaps, verdicts=verdicts, gaps=gaps, report=report)
+    return Check(passed=passed, verdicts=verdicts, gaps=gaps, report=report)
 
 
 def _growth_limits(report: Report, baseline: Report, tolerance: Fraction) -> list[Limit]:
@@ -82,8 +77,11 @@ def _growth_limits(report: Report, baseline: Report, tolerance: Fraction) -> lis
     for old, new in paired_models(baseline, report):
         if old and new and old.precision_declared != new.precision_declared:
             raise InputError(f"Only one of the baseline and this count declares a precision. {remedy}")
-    metrics = ("macs" if baseline.macs_per_pixel is None else "kmac_per_pixel", "parameters", "memory")
-    limits = [Limit(metric, Fraction(figure(baseline, metric) or 0) * (1 + tolerance)) for metric in metrics]
+    guarded = [key for key, metric in FIGURES.items() if metric.is_guarded]
+    if baseline.macs_per_pixel is None:
+        guarded.insert(0, "macs")
+    values = {key: figure(baseline, key) for key in guarded}
+    limits = [Limit(key, value * (1 + tolerance)) for key, value in values.items() if value is not None]
     if precision := widest_precision(baseline.models):
         limits.append(Limit("precision", precision))
     return limits
@@ -107,7 +105,7 @@ def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
             return verdict
         is_over = used is not None and (used.bits > allowed.bits or (used.is_float and not allowed.is_float))
     else:
-        value = of_model(models[0], limit.metric) if limit.model else figure(report, limit.metric)
+        value = figure(report, limit.metric, limit.model)
         verdict.limit = _plain(allowed)
         if value is None:
             return verdict
@@ -124,22 +122,14 @@ def _plain(value: int | Fraction) -> int | float:
 
 
 def _blame(verdict: Verdict, report: Report, models: list[ModelReport], baseline: Report | None) -> None:
-    metric = verdict.metric
-    costs = {model.name: of_model(model, metric) or 0 for model in models}
-    if metric == "largest_model_memory":
-        models = [max(models, key=lambda model: costs[model.name])]
-    elif (
-        not verdict.model
-        and report.cases
-        and metric not in STORED
-        and (worst := costliest(report.cases, costs))
-    ):
-        verdict.case, runs = worst.case, Counter(worst.models)
-        costs = {name: cost * runs[name] for name, cost in costs.items()}
-        models = [model for model in models if runs[model.name]]
+    metric, field = verdict.metric, FIGURES[verdict.metric].of_layer
+    worst = worst_case(metric, {} if verdict.model else report.cases, models)
+    runs = Counter(worst.models if worst else ())
+    verdict.case = worst.case if worst and worst.case in report.cases else None
+    models = [model for model in models if runs[model.name]]
+    costs = {model.name: FIGURES[metric].of_model(model) * runs[model.name] for model in models}
     found = _culprits(metric, report, models, baseline)
     # A model on small blocks has few MACs in a call, so layers rank by their part of the figure.
-    field = LAYER_FIELDS.get(metric)
     weight = {m.name: float(costs[m.name] / (getattr(m, field) or 1)) if field else 1 for m in models}
     found.sort(key=lambda culprit: -culprit.amount * weight[culprit.model])
     verdict.culprits = [culprit for culprit in found[:MOST_NAMED] if culprit.amount > 0]
@@ -151,9 +141,8 @@ def _culprits(
     """Each layer or tensor of `models` that has a part in the figure or, with a baseline, in its growth."""
     if metric in ("memory", "largest_model_memory"):
         return [Culprit(m.name, each.name, each.bytes, "bytes") for m in models for each in m.memory.live]
-    if metric not in LAYER_FIELDS:
+    if not (field := FIGURES[metric].of_layer):
         return []
-    field = LAYER_FIELDS[metric]
     unit = "MACs per call" if field == "macs" else "parameters"
     if baseline is None:
         return [Culprit(m.name, each.name, getattr(each, field), unit) for m in models for each in m.layers]

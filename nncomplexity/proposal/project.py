@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from nncomplexity.proposal.file import options_in
-from nncomplexity.proposal.limits import METRICS, metric_named
+from nncomplexity.options import make_options
+from nncomplexity.proposal.limits import LIMITED, metric_named
 from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
 from nncomplexity.support.errors import InputError, suggestion
 from nncomplexity.support.files import read_text
@@ -54,9 +54,9 @@ def _project(file: Path, values: Any) -> Project:
             budget[key] = value
         elif key not in (*KEYS, *OPTIONS):
             raise InputError(
-                f"{where}'{key}' is not a known key. {suggestion(key, [*KEYS, *OPTIONS, *METRICS])}"
+                f"{where}'{key}' is not a known key. {suggestion(key, [*KEYS, *OPTIONS, *LIMITED])}"
             )
     options = {key: table[key] for key in OPTIONS if key in table}
-    options_in(where, options)
+    make_options(options, where)
     path, baseline = (located(str(table[key]), file.parent) if key in table else None for key in KEYS[:2])
     return Project(where, path, Path(baseline) if baseline else None, table.get("tolerance"), options, budget)

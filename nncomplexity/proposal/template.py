@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from nncomplexity.frontends.sources import is_installed, is_python
+from nncomplexity.graph import ElementType
 from nncomplexity.options import Settings
 from nncomplexity.proposal.file import SCHEMA, SHARED, Proposal
 from nncomplexity.report.complexity import ModelReport, Report, widest_precision
 from nncomplexity.report.figures import figure
 from nncomplexity.support.errors import InputError
+from nncomplexity.support.sizes import Size
 
 HEADROOM = Fraction(105, 100)
 
@@ -103,6 +105,8 @@ def _key(name: str) -> str:
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, Size | ElementType):
+        return _toml(str(value).replace("×", "x"))
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_key(str(key))} = {_toml(each)}" for key, each in value.items()) + " }"
     if isinstance(value, list | tuple):

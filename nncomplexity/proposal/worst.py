@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,9 +17,9 @@ from nncomplexity.report.complexity import (
     Worst,
     per_pixel_figures,
 )
-from nncomplexity.report.figures import Costliest, costliest
+from nncomplexity.report.figures import FIGURES, Costliest, costliest, worst_case
 from nncomplexity.support.errors import InputError, listing
-from nncomplexity.support.sizes import Size, parse_size
+from nncomplexity.support.sizes import Size
 
 PARTS: dict[str, Callable[[ModelReport], bool]] = {
     "luma": lambda model: model.planes == "luma",
@@ -34,27 +33,18 @@ def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
     chroma = models[0].geometry.chroma
     cases = proposal.cases
 
-    def worst(figure: Callable[[ModelReport], Any]) -> Costliest | None:
-        return costliest(cases, {model.name: figure(model) for model in models})
-
-    found = {
-        "kmac_per_pixel": worst(lambda model: model.exact_macs_per_pixel),
-        "kmac_per_pixel_frame": worst(_on_frames) if any(m.kmac_per_pixel_frame for m in models) else None,
-        "macs_per_picture": worst(lambda model: model.macs_per_picture),
-        "memory": worst(lambda model: model.memory.bytes),
-        "cpu_picture_ms": worst(lambda m: m.measured and m.measured.cpu and m.measured.cpu.picture_ms),
-        "gpu_picture_ms": worst(lambda m: m.measured and m.measured.gpu and m.measured.gpu.picture_ms),
-    }
+    found = {key: worst_case(key, cases, models) for key, metric in FIGURES.items() if metric.is_stored}
+    if not any(model.kmac_per_pixel_frame for model in models):
+        del found["kmac_per_pixel_frame"]
     if picture is None and len({model.geometry.picture for model in models}) > 1:
         # Each model ran on a picture of its own size, so these sums would describe no picture.
-        found |= dict.fromkeys(("macs_per_picture", "cpu_picture_ms", "gpu_picture_ms"))
+        found = {key: each for key, each in found.items() if not FIGURES[key].is_per_picture}
     per_pixel, memory = found["kmac_per_pixel"], found["memory"]
     assert memory is not None
     gaps = [f"{m.name}: {gap}" if len(models) > 1 else gap for m in models for gap in m.gaps]
     return Report(
-        complete=not gaps,
         convention=proposal.options.convention,
-        **per_pixel_figures(per_pixel and per_pixel.cost, chroma),
+        **per_pixel_figures(per_pixel and 1000 * per_pixel.cost, chroma),
         parameters=sum(model.parameters for model in models),
         precision=precision_text(model.weights_by_precision for model in models),
         conv_layers=sum(model.conv_layers for model in models),
@@ -63,7 +53,7 @@ def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
         picture=picture,
         chroma=chroma,
         cases=cases,
-        worst={name: _stored(name, each) for name, each in found.items() if each},
+        worst={name: _stored(each) for name, each in found.items() if each},
         subtotals=_subtotals(cases, models, chroma),
         statements=proposal.statements,
         gaps=gaps,
@@ -86,14 +76,8 @@ def _subtotals(cases: Mapping[str, Case], models: list[ModelReport], chroma: Chr
     return subtotals
 
 
-def _stored(name: str, found: Costliest) -> Worst:
-    value = float(found.cost / 1000) if name == "kmac_per_pixel" else found.cost
-    return Worst(value, found.case, found.models)
-
-
-def _on_frames(model: ModelReport) -> float | None:
-    """A model that can only run on blocks does so on either basis."""
-    return model.kmac_per_pixel_frame or model.kmac_per_pixel
+def _stored(found: Costliest) -> Worst:
+    return Worst(found.cost if isinstance(found.cost, int) else float(found.cost), found.case, found.models)
 
 
 def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
@@ -103,7 +87,7 @@ def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
         return models[0].geometry.output_picture and Size(*models[0].geometry.output_picture)
     pairs = zip(models, proposal.members, strict=True)
     sized = {m.name: _output_size(m, member.options.input) for m, member in pairs if m.geometry.covered}
-    inputs = {member.options.input and parse_size(member.options.input, "") for member in proposal.members}
+    inputs = {member.options.input for member in proposal.members}
     if len(inputs) > 1 and not options.input and (None in inputs or options.per == "input"):
         raise InputError('The models have different inputs. Name the picture at the top, as in input = "4K".')
     if len(set(sized.values())) > 1 and not options.per:
@@ -113,7 +97,7 @@ def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
             f"The models' output pictures differ in size ({sizes}). Say which picture divides: "
             "--per input or --per output (the largest), or per at the top of a proposal file."
         )
-    given = parse_size(options.input, "--input") if options.input else next(iter(inputs))
+    given = options.input or next(iter(inputs))
     divisor = max(sized.values(), key=lambda size: size[0] * size[1], default=given or (1, 1))
     if options.per == "input":
         divisor = given or (1, 1)
@@ -125,7 +109,7 @@ def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
     return Size(int(divisor[0]), int(divisor[1])) if given else None
 
 
-def _output_size(model: ModelReport, stated: str | None) -> Sequence[Fraction]:
+def _output_size(model: ModelReport, stated: Size | None) -> Sequence[Fraction]:
     """Without `--input`, models are compared by their scale alone."""
     geometry = model.geometry
     return tuple(

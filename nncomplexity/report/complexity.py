@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from nncomplexity.graph.tensors import ElementType, parse_precision
 from nncomplexity.options import Chroma, Convention
+from nncomplexity.report.base import MARKED_INCOMPLETE, WithGaps
 from nncomplexity.report.border import Border
 from nncomplexity.report.coded import CodedSize
 from nncomplexity.report.crosscheck import CrossCheck
@@ -58,10 +59,9 @@ class Memory(Struct):
     nodes: int
 
 
-class ModelReport(Struct, kw_only=True):
+class ModelReport(WithGaps, kw_only=True):
     name: str
     framework: str
-    complete: bool = True
     macs: int
     """One call, under the report's convention. A lower bound if `exact` is false."""
     exact: bool
@@ -92,7 +92,8 @@ class ModelReport(Struct, kw_only=True):
     scope: str | None = None
     idle_modules: list[str] = []
     notes: list[str] = []
-    gaps: list[str] = []
+    rules: list[str] = []
+    """The operators that were counted by a rule of the user's."""
     measured: Measured | None = None
     coded_size: CodedSize | None = None
     cross_check: CrossCheck | None = None
@@ -163,11 +164,10 @@ class MemoryBytes(Struct):
     largest_model: int
 
 
-class Report(Struct, kw_only=True):
+class Report(WithGaps, kw_only=True):
     """The figures of one model, or the worst case over a proposal's models."""
 
     schema: int = SCHEMA
-    complete: bool
     convention: Convention
     kmac_per_pixel: float | None
     kmac_per_1000_samples: float | None
@@ -187,8 +187,6 @@ class Report(Struct, kw_only=True):
     subtotals: dict[str, Subtotal] = {}
     coded_size: CodedSize | None = None
     statements: Statements = msgspec.field(default_factory=Statements)
-    gaps: list[str]
-    """Why the report is incomplete."""
     models: Annotated[list[ModelReport], Meta(min_length=1)]
     training: Training | None = None
     results: Results | None = None
@@ -198,17 +196,11 @@ class Report(Struct, kw_only=True):
         """Whether every model was counted in full. If not, the figures are lower bounds."""
         return all(model.exact for model in self.models)
 
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON report."""
-        data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
-        return data
-
 
 def load_report(path: Path) -> Report:
     remedy = "Write one with: nncomplexity report MODEL -o report.json"
     report = read_versioned(path, Report, SCHEMA, "saved report", remedy)
-    if not report.complete and not report.gaps:
-        report.gaps.append(f"{path} is marked as incomplete.")
+    if report.gaps == [MARKED_INCOMPLETE]:
         for model in report.models:
             model.exact = False
     return report

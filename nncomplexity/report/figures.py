@@ -1,15 +1,155 @@
-"""The exact value of each figure that budgets limit and comparisons show."""
+"""The table of figures. Limits, worst cases, baselines, comparisons and the views all read it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
 
 from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, Case, ModelReport, Report
 
 EVERY_MODEL = "all models"
 Exact = int | Fraction | None
-STORED = ("parameters", "conv_layers", "fc_layers", "parameter_memory", "coded_size")
-"""Figures that add over all models, whether or not they run together."""
+PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+
+
+class Unit(NamedTuple):
+    suffixes: Mapping[str, int]
+    """What may follow a number that a user types, and its factor."""
+    decimals: int = 0
+    shown_as: str = ""
+    shown_per: int = 1
+
+
+COUNT = Unit(PREFIXES)
+BYTES = Unit(
+    {
+        **{prefix + unit: factor for prefix, factor in PREFIXES.items() for unit in ("", "b")},
+        **{f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgt", 1)},
+        "bytes": 1,
+    },
+    decimals=2,
+    shown_as="MB",
+    shown_per=10**6,
+)
+MILLISECONDS = Unit({"": 1, "ms": 1, "s": 1000, "min": 60_000}, 1, "ms")
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    unit: Unit
+    of_model: Callable[[ModelReport], Any]
+    """None where the figure is not known."""
+    combined: Literal["case", "sum", "largest"] = "case"
+    """Over several models: that of the costliest case, the sum over all, or the largest."""
+    example: str = ""
+    """A limit, as a proposal would state it. A figure without one cannot be limited."""
+    of_report: Callable[[Report], Any] | None = None
+    """Where a report states the figure itself."""
+    of_layer: str = ""
+    """The field of a layer that the figure is made of."""
+    is_stored: bool = False
+    """Whether a report keeps the worst case, with the models that then run."""
+    is_guarded: bool = False
+    """Whether a baseline limits its growth."""
+    is_compared: bool = True
+    is_per_picture: bool = False
+
+
+def _per_pixel(model: ModelReport, divisor: Fraction | int) -> Exact:
+    macs = model.exact_macs_per_pixel
+    return macs and macs / divisor
+
+
+def _time(device: str, per: str, example: str) -> Metric:
+    return Metric(
+        f"{device.upper()} time per {per}",
+        MILLISECONDS,
+        lambda model: getattr(getattr(model.measured, device, None), f"{per}_ms", None),
+        example=example,
+        is_stored=per == "picture",
+        is_compared=per == "picture",
+        is_per_picture=per == "picture",
+    )
+
+
+def _total(title: str, field: str, example: str, **more: Any) -> Metric:
+    return Metric(title, COUNT, attrgetter(field), "sum", example, attrgetter(field), **more)
+
+
+FIGURES = {
+    "kmac_per_1000_samples": Metric(
+        "kMAC per 1000 samples",
+        Unit({"": 1, "k": 1000, "kmac": 1}, 1),
+        lambda model: _per_pixel(model, SAMPLES_PER_PIXEL[model.geometry.chroma]),
+        example="11300",
+        of_report=attrgetter("kmac_per_1000_samples"),
+        of_layer="macs",
+    ),
+    "kmac_per_pixel": Metric(
+        "kMAC/pixel",
+        Unit({"": 1, "kmac": 1, "kmac/pixel": 1}, 3),
+        lambda model: _per_pixel(model, 1000),
+        example="17",
+        of_report=attrgetter("kmac_per_pixel"),
+        of_layer="macs",
+        is_stored=True,
+        is_guarded=True,
+    ),
+    "kmac_per_pixel_frame": Metric(
+        "kMAC/pixel on whole frames",
+        Unit({"": 1}, 3),
+        # A model that can only run on blocks does so on either basis.
+        lambda model: model.kmac_per_pixel_frame or model.kmac_per_pixel,
+        is_stored=True,
+        is_compared=False,
+    ),
+    "parameters": _total("Parameters", "parameters", '"250k"', of_layer="parameters", is_guarded=True),
+    "conv_layers": _total("Conv layers", "conv_layers", "100"),
+    "fc_layers": _total("FC layers", "fc_layers", "0"),
+    "memory": Metric(
+        "Temporary memory",
+        BYTES,
+        attrgetter("memory.bytes"),
+        example='"64 MB"',
+        of_report=attrgetter("memory_bytes.total"),
+        is_stored=True,
+        is_guarded=True,
+    ),
+    "largest_model_memory": Metric(
+        "Largest model's memory",
+        BYTES,
+        attrgetter("memory.bytes"),
+        "largest",
+        '"64 MB"',
+        attrgetter("memory_bytes.largest_model"),
+    ),
+    "parameter_memory": Metric(
+        "Parameter memory", BYTES, attrgetter("parameter_bytes"), "sum", '"500 kB"', of_layer="parameters"
+    ),
+    "macs": Metric("MACs per call", COUNT, attrgetter("macs"), example='"280M"', of_layer="macs"),
+    "macs_per_picture": Metric(
+        "MACs per picture",
+        COUNT,
+        attrgetter("macs_per_picture"),
+        is_stored=True,
+        is_compared=False,
+        is_per_picture=True,
+    ),
+    "cpu_call_ms": _time("cpu", "call", '"20 ms"'),
+    "gpu_call_ms": _time("gpu", "call", '"2 ms"'),
+    "cpu_picture_ms": _time("cpu", "picture", '"10 s"'),
+    "gpu_picture_ms": _time("gpu", "picture", '"500 ms"'),
+    "coded_size": Metric(
+        "Coded size",
+        BYTES,
+        lambda model: model.coded_size and model.coded_size.bytes,
+        "sum",
+        '"200 kB"',
+        of_layer="parameters",
+    ),
+}
 
 
 class Costliest(NamedTuple):
@@ -36,39 +176,22 @@ def costliest(cases: Mapping[str, Case], costs: Mapping[str, Any]) -> Costliest 
     return Costliest(totals[case][0], case, totals[case][1])
 
 
-def of_model(model: ModelReport, metric: str) -> Exact:
-    per_pixel = model.exact_macs_per_pixel
-    match metric:
-        case "kmac_per_pixel":
-            return per_pixel and per_pixel / 1000
-        case "kmac_per_1000_samples":
-            return per_pixel and per_pixel / SAMPLES_PER_PIXEL[model.geometry.chroma]
-        case "memory" | "largest_model_memory":
-            return model.memory.bytes
-        case "parameter_memory":
-            return model.parameter_bytes
-        case "coded_size":
-            return model.coded_size.bytes if model.coded_size else None
-        case "macs" | "parameters" | "conv_layers" | "fc_layers":
-            return int(getattr(model, metric))
-    device, _, field = metric.partition("_")
-    milliseconds = getattr(getattr(model.measured, device, None), field, None)
-    return None if milliseconds is None else Fraction(milliseconds)
+def worst_case(key: str, cases: Mapping[str, Case], models: list[ModelReport]) -> Costliest | None:
+    """The figure over several models, and those that make it up."""
+    metric = FIGURES[key]
+    if metric.combined != "case":
+        cases = {EVERY_MODEL: [[model.name for model in models]]} if metric.combined == "largest" else {}
+    return costliest(cases, {model.name: metric.of_model(model) for model in models})
 
 
-def figure(report: Report, metric: str) -> Exact:
-    """The worst case over the proposal. None if any model's figure is not known."""
-    stated = {
-        **{name: getattr(report, name) for name in ("parameters", "conv_layers", "fc_layers")},
-        "memory": report.memory_bytes.total,
-        "largest_model_memory": report.memory_bytes.largest_model,
-    }
-    if metric in stated:
-        return int(stated[metric])
-    costs = {model.name: of_model(model, metric) for model in report.models}
-    worst = costliest({} if metric in STORED else report.cases, costs)
-    exact: Exact = worst and worst.cost
-    # In a report that someone has edited, the figure that it shows is the one that holds.
-    if metric.startswith("kmac") and (shown := getattr(report, metric)) != (exact and float(exact)):
-        return None if shown is None else Fraction(repr(shown))
-    return exact
+def figure(report: Report, key: str, model: str | None = None) -> Exact:
+    """The figure of the report, or of the model that is named. None if it is not known."""
+    if model is not None:
+        value = next(FIGURES[key].of_model(each) for each in report.models if each.name == model)
+    else:
+        worst, stated = worst_case(key, report.cases, report.models), FIGURES[key].of_report
+        value = worst and worst.cost
+        # In a report that someone has edited, the figure that it shows is the one that holds.
+        if stated and (shown := stated(report)) != (value and float(value)):
+            value = shown
+    return Fraction(repr(value)) if isinstance(value, float) else value

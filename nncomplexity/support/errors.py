@@ -11,6 +11,7 @@ class Exit(IntEnum):
     OVER_BUDGET = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
+    FAULT = 4
 
 
 class InputError(Exception):

@@ -8,6 +8,7 @@ from nncomplexity.document import Cell, Missing, Number
 from nncomplexity.graph import shape_text
 from nncomplexity.report.coded import CodedSize
 from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, ModelReport, Report, Subtotal
+from nncomplexity.report.figures import FIGURES
 from nncomplexity.support.sizes import Size
 
 MOST_SHAPES = 6
@@ -22,6 +23,14 @@ def decimal(value: float, decimals: int, exact: bool = True, unit: str = "") -> 
     """With more places where `decimals` would show fewer than three digits."""
     needed = 2 - floor(log10(abs(value))) if value else 0
     return Number(value, min(max(decimals, needed), 12), unit, lower_bound=not exact)
+
+
+def figure(key: str, value: float | Fraction, exact: bool = True) -> Number:
+    """A figure of the table, in its usual unit."""
+    unit = FIGURES[key].unit
+    if not unit.decimals:
+        return Number(int(value), lower_bound=not exact) if value == int(value) else Number(float(value), 1)
+    return decimal(float(value) / unit.shown_per, unit.decimals, exact, unit.shown_as)
 
 
 def _kmac(value: float | None, decimals: int, exact: bool, required: bool) -> Cell:

@@ -1,8 +1,9 @@
 """The default report: one screen that leads with the contribution's rows."""
 
-from nncomplexity.document import Block, Bullets, Cell, Paragraph, Table
+from nncomplexity.document import Block, Bullets, Cell, Missing, Paragraph, Table
 from nncomplexity.graph import shape_text
 from nncomplexity.report.complexity import ModelReport, Report
+from nncomplexity.report.figures import FIGURES, figure
 from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
@@ -55,6 +56,8 @@ def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:
         sentences.append(
             f"The chroma format is {':'.join(geometry.chroma)} {geometry.chroma_reason} (see --chroma)."
         )
+    if model.rules:
+        sentences.append(f"The user's own rules counted {listing(model.rules)}.")
     return sentences + model.notes
 
 
@@ -72,58 +75,45 @@ def _remarks(model: ModelReport) -> list[str]:
 
 
 def _figures(report: Report) -> Table:
-    exact, models, is_single = report.exact, report.models, len(report.models) == 1
+    models, remarks = report.models, _figure_remarks(report)
+    hidden = {"kmac_per_pixel_frame", "cpu_call_ms", "gpu_call_ms"}
+    hidden |= {"largest_model_memory", "cpu_picture_ms", "gpu_picture_ms"} if len(models) == 1 else {"macs"}
+    if len(models) == 1 and models[0].macs_per_picture == models[0].macs:
+        hidden.add("macs_per_picture")
+    rows: list[Row] = []
+    for key, metric in FIGURES.items():
+        value = None if metric.is_per_picture and key not in report.worst else figure(report, key)
+        if key not in hidden and (value is not None or metric.of_report):
+            exact = report.exact or metric.of_layer == "parameters"
+            cell = Missing("n/a") if value is None else cells.figure(key, value, exact)
+            rows.append((metric.title, cell, remarks.get(key, _case(report, key))))
+        if key == "parameters":
+            rows.append(("Precision", cells.precision(report), ""))
+    return Table("", (), rows)
 
-    def case(figure: str) -> str:
-        worst = report.worst.get(figure)
-        return f"case {worst.case}: {' + '.join(worst.models)}" if worst and report.cases else ""
 
-    def calls(total: int, layers: int) -> str:
-        return f"{total:,} calls" if total != layers else ""
+def _case(report: Report, key: str) -> str:
+    worst = report.worst.get(key)
+    return f"case {worst.case}: {' + '.join(worst.models)}" if worst and report.cases else ""
 
+
+def _figure_remarks(report: Report) -> dict[str, str]:
+    models, frame = report.models, report.worst.get("kmac_per_pixel_frame")
     unused = sum(model.unused_parameters for model in models)
     about_parameters = [f"{unused:,} never used"] if unused else []
     if report.distinct_parameters not in (None, report.parameters):
         about_parameters.append(f"{report.distinct_parameters:,} distinct")
-    frame = report.worst.get("kmac_per_pixel_frame")
-    per_sample, per_pixel = cells.kmac_pair(report, exact)
-    rows: list[Row] = [
-        ("kMAC per 1000 samples", per_sample, case("kmac_per_pixel")),
-        ("kMAC/pixel", per_pixel, f"{cells.decimal(frame.value, 3)} on whole frames" if frame else ""),
-        ("Parameters", cells.count(report.parameters), ", ".join(about_parameters)),
-        ("Precision", cells.precision(report), ""),
-        (
-            "Conv layers",
-            cells.count(report.conv_layers, exact),
-            calls(sum(m.conv_calls for m in models), report.conv_layers),
-        ),
-        (
-            "FC layers",
-            cells.count(report.fc_layers, exact),
-            calls(sum(m.fc_calls for m in models), report.fc_layers),
-        ),
-        (
-            "Temporary memory",
-            cells.megabytes(report.memory_bytes.total, exact),
-            _live(models[0]) if is_single else case("memory"),
-        ),
-    ]
-    if not is_single:
-        rows.append(("Largest model's memory", cells.megabytes(report.memory_bytes.largest_model, exact), ""))
-    rows.append(("Parameter memory", cells.megabytes(cells.parameter_bytes(report)), ""))
-    if is_single:
-        kinds = ", ".join(f"{kind} {cells.short(macs)}" for kind, macs in models[0].macs_by_kind.items())
-        rows.append(("MACs per call", cells.count(models[0].macs, exact), kinds))
-    total = report.worst.get("macs_per_picture")
-    if total and not (is_single and total.value == models[0].macs):
-        rows.append(("MACs per picture", cells.count(int(total.value), exact), case("macs_per_picture")))
-    for device in ("cpu", "gpu"):
-        if not is_single and (time := report.worst.get(f"{device}_picture_ms")):
-            label = f"{device.upper()} time per picture"
-            rows.append((label, cells.decimal(time.value, 1, unit="ms"), case(f"{device}_picture_ms")))
-    if size := report.coded_size:
-        rows.append(("Coded size", cells.megabytes(size.bytes), cells.coded_text(size)))
-    return Table("", (), rows)
+    conv, fc = sum(model.conv_calls for model in models), sum(model.fc_calls for model in models)
+    return {
+        "kmac_per_1000_samples": _case(report, "kmac_per_pixel"),
+        "kmac_per_pixel": f"{cells.decimal(frame.value, 3)} on whole frames" if frame else "",
+        "macs": ", ".join(f"{kind} {cells.short(macs)}" for kind, macs in models[0].macs_by_kind.items()),
+        "parameters": ", ".join(about_parameters),
+        "conv_layers": f"{conv:,} calls" if conv != report.conv_layers else "",
+        "fc_layers": f"{fc:,} calls" if fc != report.fc_layers else "",
+        "memory": _live(models[0]) if len(models) == 1 else _case(report, "memory"),
+        "coded_size": cells.coded_text(report.coded_size) if report.coded_size else "",
+    }
 
 
 def _live(model: ModelReport) -> str:

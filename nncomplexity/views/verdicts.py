@@ -3,7 +3,7 @@
 from nncomplexity.document import Block, Bullets, Cell, Document, Missing, Number, Paragraph, Table
 from nncomplexity.proposal.changes import Difference, Total
 from nncomplexity.proposal.gate import Check, Verdict
-from nncomplexity.proposal.limits import BYTES, METRICS, MILLISECONDS
+from nncomplexity.report.figures import BYTES, FIGURES
 from nncomplexity.views import cells
 
 MOST_CHANGES = 20
@@ -13,14 +13,9 @@ STATUS = {"pass": "pass", "over": "OVER", "unknown": "UNKNOWN"}
 def _figure(metric: str, value: int | float | str | None, exact: bool = True) -> Cell:
     if value is None or isinstance(value, str):
         return value or Missing("n/a")
-    units = METRICS[metric].units
-    if units is BYTES and abs(value) >= 1000:
-        return cells.decimal(value / 1e6, 2, exact, "MB")
-    if units is BYTES or units is MILLISECONDS:
-        return cells.decimal(value, 0, exact, "ms" if units is MILLISECONDS else "bytes")
-    if metric.startswith("kmac"):
-        return cells.decimal(value, 3 if metric == "kmac_per_pixel" else 1, exact)
-    return Number(value, 0 if isinstance(value, int) else 1, lower_bound=not exact)
+    if FIGURES[metric].unit is BYTES and abs(value) < 1000:
+        return cells.decimal(value, 0, exact, "bytes")
+    return cells.figure(metric, value, exact)
 
 
 def label(verdict: Verdict) -> str:
@@ -93,7 +88,7 @@ def difference_document(difference: Difference, every_layer: bool) -> Document:
     (old_exact, new_exact), (old_name, new_name) = difference.exact, difference.names
     rows = [
         [
-            METRICS[metric].label,
+            FIGURES[metric].title if metric in FIGURES else "Precision",
             _figure(metric, total.before, old_exact),
             _figure(metric, total.after, new_exact),
             *_change(metric, total, old_exact and new_exact),

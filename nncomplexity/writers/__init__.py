@@ -83,7 +83,9 @@ def json_bytes(data: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(data), indent=2) + b"\n"
 
 
-def content(format: str, data: object, document_for: Callable[[str], Document], drawings: Drawings) -> bytes:
+def content(
+    format: str, data: object, document_for: Callable[[str], Document], drawings: Drawings | None = None
+) -> bytes:
     """`data` as JSON, or `document_for(format)` in any other format."""
     if format == "json":
         return json_bytes(data)

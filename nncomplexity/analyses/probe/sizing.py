@@ -8,6 +8,7 @@ from nncomplexity.counters.memory import MemoryCounter, size_in_bytes
 from nncomplexity.geometry.placement import place
 from nncomplexity.graph.flow import Flow
 from nncomplexity.support.errors import InputError
+from nncomplexity.support.sizes import Size
 
 HEADROOM = 3
 """Runtimes hold more than the computed peak: scratch space, reordered copies, arenas that double."""
@@ -46,14 +47,14 @@ def smaller_block(count: Count, allowed: int) -> str:
     geometry = count.placement.geometry
     width, height = geometry.block or geometry.picture or (0, 0)
     for side in (side for side in SIDES if side < max(width, height)):
-        block = f"{min(side, width)}x{min(side, height)}"
+        block = Size(min(side, width), min(side, height))
         try:
             needed = temporary_bytes(Flow(place(count.model, replace(count.options, block=block)).graph))
         except InputError:
             continue
         if needed <= allowed:
             size = size_text(weight_bytes(count) + needed)
-            return f"Try --block {block}, which needs {size}{_or_batch(count)}."
+            return f"Try --block {block.width}x{block.height}, which needs {size}{_or_batch(count)}."
     return ""
 
 

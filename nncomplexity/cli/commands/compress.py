@@ -101,7 +101,7 @@ def command(
     for path in streams:
         compressed.save(path)
         click.echo(f"Wrote {path}", err=True)
-    output.write(compressed.summary, lambda _: compressed.document())
+    output.write(compressed.summary, compressed._document)
 
 
 for option in command.params:
