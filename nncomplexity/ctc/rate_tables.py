@@ -210,7 +210,7 @@ def _without_remarks(sheet: Sheet, at: Mapping[str, int]) -> Sheet:
 
 def _filled_down(cells: list[str]) -> list[str]:
     """A spreadsheet saves a merged cell in its first row only."""
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    return list(accumulate(cells, lambda above, cell: cell or str(above)))
 
 
 def _rate_unit(*labels: str) -> tuple[str, float]:
