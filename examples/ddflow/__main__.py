@@ -4,16 +4,17 @@ import math
 import multiprocessing
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from nncomplexity.cli.output import Output
-from nncomplexity.support import machine
-from nncomplexity.support.errors import Exit, InputError, require_extra
-from nncomplexity.support.files import write_atomically
-from nncomplexity.support.sizes import parse_size
+from nncomplexity import InputError, profile, writers
 
+from .files import write_atomically
+
+BAD_INPUT = 2
+NEEDED = ("torch", "skimage", "matplotlib", "pygraphviz", "onnxruntime", "numba")
 POSITIVE = click.IntRange(min=1)
 
 
@@ -42,7 +43,7 @@ def main(**options: object) -> None:
         sys.exit(_run(**options))
     except InputError as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(Exit.BAD_INPUT)
+        sys.exit(BAD_INPUT)
 
 
 def _run(
@@ -57,16 +58,17 @@ def _run(
     size: str | None,
 ) -> int:
     # What would stop the last step is refused before the first.
-    require_extra(
-        "dev", "This example", "torch", "skimage", "matplotlib", "pygraphviz", "onnxruntime", "numba"
-    )
-    if size:
-        parse_size(size, "--input")
+    if missing := [name for name in NEEDED if not find_spec(name)]:
+        raise InputError(f'This example needs {", ".join(missing)}. Run: pip install -e ".[dev]"')
     if not math.isfinite(smoothness):
         raise InputError(f"--smoothness is {smoothness}. Give a weight such as 0.1.")
 
+    import torch
+
     from . import contribution, data, evaluation, pictures, training
 
+    if size:
+        profile(training.NETWORKS[network](), input=size)
     training.check_device(device)
     recipe = training.RECIPES[network]
     recipe = replace(recipe, epoch_steps=epoch_steps or recipe.epoch_steps, smoothness=smoothness)
@@ -75,7 +77,7 @@ def _run(
         training.Trainer(recipe, *sources, seed, out / f"seed-{seed}", device) for seed in range(seeds)
     ]
     if network == "small" and device == "cpu":  # It gains little from a second thread, so cores go to seeds.
-        workers = min(seeds, machine.usable_cores() or 1)
+        workers = min(seeds, torch.get_num_threads())
         if workers == 1:
             list(map(training.train_on_one_thread, trainers))
         else:
@@ -86,7 +88,8 @@ def _run(
     generated, real = evaluation.held_out(pairs), data.motorcycle()
     scores = [evaluation.score(networks, generated, real) for networks in runs]
     tables = evaluation.document(scores, pairs)
-    Output("text", [out / "evaluation.md"]).write(None, lambda _: tables)
+    writers.save(out / "evaluation.md", None, lambda _: tables)
+    click.echo(writers.render(tables, "text").decode(), nl=False)
     shown = {name: runs[0][name] for name in ("control", "student")}
     write_atomically(out / "flow.png", pictures.flow_picture(shown, [generated.first(4), real]))
     return contribution.write_contribution(runs[0]["student"].cpu(), out, size)

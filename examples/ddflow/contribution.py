@@ -8,8 +8,7 @@ from pathlib import Path
 
 import torch
 
-from nncomplexity.support.files import write_atomically
-
+from .files import write_atomically
 from .model import DDFlow
 
 PROPOSAL = """\
@@ -32,7 +31,8 @@ def export(model: DDFlow, path: Path) -> None:
     frames = tuple(torch.zeros(1, 3, 128, 192) for _ in range(2))
     inputs = ["first", "second"]
     content = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # They concern the choice of exporter, and its folding.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They concern the choice of exporter, and its folding.
         torch.onnx.export(
             model.eval(),
             frames,

@@ -14,7 +14,7 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from nncomplexity.support.errors import InputError
+from nncomplexity import InputError
 
 # All come with scikit-image and are CC0 or in the public domain: docs/ddflow.md credits each.
 TRAINING_PHOTOGRAPHS = ("astronaut", "brick", "grass", "hubble_deep_field", "rocket")

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nncomplexity.document import Cell, Document, Missing, Number, Table
+from nncomplexity.document import Document, Missing, Number, Table
 
 from .data import HELD_OUT_PHOTOGRAPHS, GeneratedMotion, Truth
 from .model import DDFlow
 
 ZERO_FLOW = "zero flow"
+Cell = str | Number | Missing
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import trange
 
-from nncomplexity.support.errors import InputError
-from nncomplexity.support.files import write_atomically
-from nncomplexity.support.progress import track
-from nncomplexity.training import Recorder
+from nncomplexity import InputError, Recorder
 
 from . import losses
 from .data import Source
+from .files import write_atomically
 from .model import DDFlow, ddflow, ddflow_small
 
 BATCH = 4
@@ -183,7 +182,7 @@ class Trainer:
             # A resumed run draws what an unbroken one does, and the control what the student does.
             random = np.random.default_rng([self.seed, network == "teacher", epoch])
             progress = f"Seed {self.seed}, {network}, epoch {epoch + 1} of {len(schedule)}"
-            for _ in track(range(self.recipe.epoch_steps), progress, "step"):
+            for _ in trange(self.recipe.epoch_steps, desc=progress, delay=2, mininterval=2, leave=False):
                 pairs = self.training.pairs(BATCH, random)
                 value = stage.objective(model, self._frames(pairs), random)
                 optimizer.zero_grad()

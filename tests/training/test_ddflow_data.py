@@ -7,7 +7,7 @@ from PIL import Image
 
 from examples.ddflow import data, evaluation
 from examples.ddflow.model import warp
-from nncomplexity.support.errors import InputError
+from nncomplexity import InputError
 
 
 def mismatch(truth, flow, mask):

@@ -8,7 +8,7 @@ import torch
 
 from examples.ddflow import data, training
 from examples.ddflow.model import ddflow_small
-from nncomplexity.support.errors import InputError
+from nncomplexity import InputError
 from nncomplexity.training import TrainingSpec, describe_training
 
 RECIPE = training.Recipe("small", 16, 12, 1, 1, 1, 2, epoch_steps=2, first_rate=1e-4, later_rate=5e-5)
