@@ -64,7 +64,5 @@ def _other_texture(block: Values, sizes: Array, mean: float, places: Ints) -> in
         return USUAL
     if taps > 1 and mean > 4 and np.count_nonzero(sizes < mean / 10) > len(sizes) / 50:
         return PATCHY
-    differ = survey.groups_differ
-    return (
-        USUAL if differ(sizes, mean, places[0], rows) or differ(sizes, mean, places[1], columns) else UNIFORM
-    )
+    lines = zip(places, (rows, columns), strict=True)
+    return USUAL if any(survey.groups_differ(sizes, mean, *line) for line in lines) else UNIFORM

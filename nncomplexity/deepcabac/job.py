@@ -15,7 +15,7 @@ from nncomplexity.deepcabac.search import Metric, Search, quality_of
 from nncomplexity.deepcabac.sizing import tensor_sizes
 from nncomplexity.deepcabac.weights import CONTEXTS, Contents, Settings, require_positive
 from nncomplexity.graph import Tensor, shape_text
-from nncomplexity.report.coded import Compression, Quality
+from nncomplexity.report.coded import CodedSize, Compression, Quality
 from nncomplexity.support.errors import InputError, listing, suggestion
 
 _NUMBERS = ("step", "fine_step", "rate_weight", "fineness", "min_psnr", "peak", "tolerance", "at_least")
@@ -178,10 +178,7 @@ def _judge(source: Source, request: Request) -> tuple[Metric | None, Quality | N
         )
     signature = signature_of(source.inputs)
     if request.samples is None:
-        samples, kind = (
-            generated_samples(signature),
-            "generated (values in 0 … 1; real data may differ)",
-        )
+        samples, kind = generated_samples(signature), "generated (values in 0 … 1; real data may differ)"
     else:
         samples, kind = given_samples(request.samples, signature), "given"
     psnr = Psnr(source.run, originals, samples, request.peak)
@@ -203,7 +200,7 @@ def _summary(
 ) -> Compression:
     tensors = tensor_sizes(unpack(content, source.name), contents.weights)
     parameters = sum(tensor.elements for tensor in tensors if tensor.parameter)
-    original_bytes = sum(tensor.original_bytes for tensor in tensors)
+    size = CodedSize.of(len(content), settings.step, parameters, sum(t.original_bytes for t in tensors))
     notes = list(source.notes)
     pairs = zip(contents.weights, tensors, strict=True)
     if too_wide := [weight.name for weight, tensor in pairs if weight.is_quantised and tensor.step is None]:
@@ -213,9 +210,9 @@ def _summary(
         coded_bytes=len(content),
         mse=sum(tensor.mse * tensor.elements for tensor in tensors) / max(parameters, 1),
         parameters=parameters,
-        original_bytes=original_bytes,
-        bits_per_parameter=8 * len(content) / parameters if parameters else None,
-        ratio=original_bytes / len(content) if parameters else None,
+        original_bytes=size.original_bytes,
+        bits_per_parameter=size.bits_per_parameter,
+        ratio=size.ratio,
         graph_bytes=len(contents.packed_graph),
         step=settings.step,
         fineness=settings.fineness,

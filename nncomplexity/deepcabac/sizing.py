@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import prod
 
 import numpy as np
 
@@ -31,7 +30,7 @@ def tensor_sizes(stream: Stream, weights: Sequence[Weight]) -> list[TensorSize]:
 
 
 def _size(weight: Weight, entry: Entry, decoded: Array) -> TensorSize:
-    elements = prod(entry.shape)
+    elements = weight.values.size
     entropy = zstd = None
     if entry.step is not None:
         integers = decoded.reshape(-1).astype(np.int32, copy=False)

@@ -1,6 +1,7 @@
 """The coded size of weights: tensor by tensor, in all, and against quality."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 
 from nncomplexity.document import Block, Cell, Document, Missing, Number, Table
 from nncomplexity.graph import shape_text
@@ -8,6 +9,7 @@ from nncomplexity.report.coded import IDENTICAL_PSNR, Compression, Quality, Tens
 from nncomplexity.views.plots import Series, line_plot
 
 NOTHING = Missing("–")
+SIZE_COLUMNS = ("Parameters", "Bytes", "Bits/parameter", "Entropy (bytes)", "zstd (bytes)")
 
 
 def compression_document(result: Compression) -> Document:
@@ -30,17 +32,7 @@ def _tensors(result: Compression) -> Table:
         for tensor in parameters
     ]
     rows.append(["All parameters", "", "", *_sizes(parameters), _small(result.mse)])
-    header = [
-        "Tensor",
-        "Shape",
-        "Step",
-        "Parameters",
-        "Bytes",
-        "Bits/parameter",
-        "Entropy (bytes)",
-        "zstd (bytes)",
-        "MSE",
-    ]
+    header = ["Tensor", "Shape", "Step", *SIZE_COLUMNS, "MSE"]
     note = "Entropy is the first-order entropy of each tensor's integers, without the cost of sending "
     note += "their histogram. zstd packs the same integers."
     if any(tensor.entropy_bytes is None for tensor in parameters):
@@ -126,11 +118,8 @@ def _search(result: Compression, quality: Quality) -> Iterator[Block]:
     header = ["Bytes", quality.metric, "Step" if result.fineness is None else "S", "λ", "Verdict"]
     yield Table("Streams tried", header, rows, strong_rows=frozenset({trials.index(chosen)}))
     # An output that is identical has no place on a PSNR axis.
-    drawn = [
-        t
-        for t in trials
-        if t.quality is not None and (quality.original is not None or t.quality < IDENTICAL_PSNR)
-    ]
+    top = IDENTICAL_PSNR if quality.original is None else inf
+    drawn = [trial for trial in trials if trial.quality is not None and trial.quality < top]
     series = [
         _series("λ = 0", [trial for trial in drawn if not trial.rate_weight]),
         _series("best with λ > 0", _frontier([trial for trial in drawn if trial.rate_weight])),

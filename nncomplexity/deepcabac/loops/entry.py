@@ -133,13 +133,7 @@ def read_block(
 
 @compiled
 def choose_block(
-    choice: Choice,
-    values: NDArray[np.int32],
-    rows: int,
-    side: SideInfo,
-    weights: Ints,
-    dependent: bool,
-    priors: Priors,
+    choice: Choice, values: Values, rows: int, side: SideInfo, weights: Ints, dependent: bool, priors: Priors
 ) -> None:
     """Replace `values` by the cheapest, or for the trellis note the candidates along their path."""
     model, predictor, averages = _start(side, weights, rows, len(values), dependent, priors)

@@ -79,7 +79,7 @@ def _prediction(kind: int, values: Values, run: Run, index: int) -> tuple[int, i
 
 
 @inlined
-def _code_all(
+def code_all(
     job: int, kind: int, coder: Coder, state: int, words: Ints, model: Model, values: Values, run: Run
 ) -> tuple[Coder, int]:
     for index in range(run.start, run.stop):
@@ -101,13 +101,8 @@ def code_run(
 ) -> tuple[Coder, int]:
     """Write or read. `state` is that of dependent quantisation. Each kind gets a loop of its own."""
     if model.kind == DENSE:
-        return _code_all(job, DENSE, coder, state, words, model, values, run)
-    return _code_all(job, SPARSE, coder, state, words, model, values, run)
-
-
-@inlined
-def code_published(job: int, coder: Coder, words: Ints, model: Model, values: Values, run: Run) -> Coder:
-    return _code_all(job, PUBLISHED, coder, 0, words, model, values, run)[0]
+        return code_all(job, DENSE, coder, state, words, model, values, run)
+    return code_all(job, SPARSE, coder, state, words, model, values, run)
 
 
 @inlined

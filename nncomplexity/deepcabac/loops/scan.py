@@ -23,7 +23,7 @@ from nncomplexity.deepcabac.loops.runs import (
     Model,
     Run,
     choose_run,
-    code_published,
+    code_all,
     code_run,
 )
 
@@ -92,7 +92,7 @@ def walk(
         whole = Run(0, len(values), 0, means, classes)
         if job == CHOOSE:
             return choose_run(coder, 0, words, model, values, whole, choice)[0]
-        return code_published(job, coder, words, model, values, whole)
+        return code_all(job, PUBLISHED, coder, 0, words, model, values, whole)[0]
     columns, taps = predictor.columns, len(predictor.weights)
     keep = -int(model.kind != SPARSE)
     kernel_prior = 1 if predictor.texture == PATCHY else 4 * KERNEL_SIZE_PRIOR  # In quarters of a tap.
