@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import msgspec
 
 from nncomplexity.ctc.yuv import YuvFile, open_pair
+from nncomplexity.report.base import WithGaps
 from nncomplexity.report.results import PLANES, SCHEMA
 from nncomplexity.support.errors import InputError, listing, require_extra
 from nncomplexity.support.machine import usable_cores
@@ -28,12 +28,10 @@ class FrameQuality(msgspec.Struct):
     ms_ssim: dict[str, float | None]
 
 
-class Quality(msgspec.Struct, kw_only=True):
+class Quality(WithGaps, kw_only=True):
     """Means over frames, by plane. A lossless frame has a PSNR of 999.99, as in VTM."""
 
     schema: int = SCHEMA
-    complete: bool
-    gaps: list[str]
     psnr: dict[str, float]
     ms_ssim: dict[str, float | None]
     original: str
@@ -45,10 +43,6 @@ class Quality(msgspec.Struct, kw_only=True):
     bit_depth: int
     frames: int
     per_frame: list[FrameQuality]
-
-    def to_dict(self) -> dict[str, Any]:
-        data: dict[str, Any] = msgspec.to_builtins(self)
-        return data
 
 
 def measure_quality(
@@ -96,7 +90,6 @@ def measure_quality(
                 f"{plane.upper()} has no MS-SSIM in frame {undefined}: the pictures correlate negatively."
             )
     return Quality(
-        complete=not gaps,
         gaps=gaps,
         psnr={plane: fmean(frame.psnr[plane] for frame in per_frame) for plane in planes},
         ms_ssim=ms_ssim,

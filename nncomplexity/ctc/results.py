@@ -96,7 +96,6 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
             )
         setups[1].parallel_coding = spec.parallel_coding
     return Results(
-        complete=not gaps,
         gaps=gaps,
         configurations=tables,
         anchor=setups[0],

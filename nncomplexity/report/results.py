@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from nncomplexity.report.base import WithGaps
 from nncomplexity.support.errors import refuse_newer
 
 SCHEMA = 1
@@ -92,11 +93,8 @@ class Setup(msgspec.Struct, kw_only=True):
     gpu_time: str | None
 
 
-class Results(msgspec.Struct, kw_only=True):
+class Results(WithGaps, kw_only=True):
     schema: int = SCHEMA
-    complete: bool
-    gaps: list[str]
-    """Why figures are withheld."""
     configurations: dict[str, ConfigurationResult]
     anchor: Setup
     test: Setup
@@ -105,12 +103,9 @@ class Results(msgspec.Struct, kw_only=True):
 
     def __post_init__(self) -> None:
         refuse_newer(self.schema, SCHEMA, "The results have schema")
-        if self.configurations.keys() - CONFIGURATIONS.keys() or self.complete == bool(self.gaps):
-            raise ValueError("A configuration is unknown, or `complete` and `gaps` disagree")
-
-    def to_dict(self) -> dict[str, Any]:
-        data: dict[str, Any] = msgspec.to_builtins(self)
-        return data
+        super().__post_init__()
+        if self.configurations.keys() - CONFIGURATIONS.keys():
+            raise ValueError("A configuration is unknown")
 
 
 def split_figures(figures: dict[str, float]) -> dict[str, Any]:

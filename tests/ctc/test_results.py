@@ -266,7 +266,7 @@ def test_saved_results_are_laid_out_again(experiment, cli):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"schema": 1,\n  "complete": true', '"schema": 2', "schema 2.*Upgrade"),
+        ('"schema": 1', '"schema": 2', "schema 2.*Upgrade"),
         ('"RA"', '"XY"', "no saved results"),
         ('"enc_time"', '"time"', "no saved results"),
         ('"BQSquare": {', '"Other": {', "no saved results"),
