@@ -10,16 +10,20 @@ Label = str | int
 """A letter of the equation, or the place of an axis under its ellipsis."""
 
 
+class EquationError(RuntimeError):
+    """The operands do not fit an einsum's equation. The message goes on from the node's name."""
+
+
 def _labels(term: str, rank: int) -> list[Label]:
     before, ellipsis, after = term.partition("...")
     hidden = rank - len(before) - len(after)
     if hidden < 0 or (hidden and not ellipsis):
-        raise ValueError(f"has the term '{term}' for an operand of {rank} axes")
+        raise EquationError(f"has the term '{term}' for an operand of {rank} axes")
     return [*before, *range(-hidden, 0), *after]
 
 
 def einsum(equation: str, shapes: Sequence[Shape]) -> tuple[tuple[op.Operation, ...], Shape]:
-    """The records and the result's shape. Raises ValueError if the operands do not fit the equation.
+    """The records and the result's shape.
 
     Operands are multiplied in pairs from the left. An index that only one side has is summed first.
     """
@@ -32,14 +36,14 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> tuple[tuple[op.Operation, 
             if sizes.get(label, 1) == 1:
                 sizes[label] = size
             elif size not in (1, sizes[label]):
-                raise ValueError(f"has the sizes {sizes[label]} and {size} for one index")
+                raise EquationError(f"has the sizes {sizes[label]} and {size} for one index")
         present.append({label for label, size in zip(term, shape, strict=True) if size != 1})
     if not arrow:
         target = "..." + "".join(sorted(c for c in sources if c.isalpha() and sources.count(c) == 1))
     hidden = sum(isinstance(label, int) for label in sizes) * ("..." in target)
     result = _labels(target, len(target.replace("...", "")) + hidden)
     if not sizes.keys() >= set(result):
-        raise ValueError(f"has an index in '{target}' that no operand has")
+        raise EquationError(f"has an index in '{target}' that no operand has")
     records: list[op.Operation] = []
     left = present[0]
     for position, right in enumerate(present[1:], 1):

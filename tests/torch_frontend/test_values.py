@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from nncomplexity.api.counting import count_model
-from nncomplexity.frontends.torch import trace, values
+from nncomplexity.frontends.torch import recorder, values
 from nncomplexity.options import make_options
 from nncomplexity.support.errors import InputError
 
@@ -97,7 +97,7 @@ def test_too_many_operators_are_refused(net, count, monkeypatch):
             except Exception:
                 continue
 
-    monkeypatch.setattr(trace, "MOST_NODES", 500)
+    monkeypatch.setattr(recorder, "MOST_NODES", 500)
     with pytest.raises(InputError, match="more than 500 operators"):
         count(net(forever), torch.ones(4))
 

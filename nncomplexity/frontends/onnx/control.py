@@ -1,24 +1,19 @@
 """If, Loop and Scan."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nncomplexity.frontends.onnx.folding import values_of
 from nncomplexity.frontends.onnx.program import Program, Step
 from nncomplexity.frontends.onnx.rules.base import axis_of, require
-from nncomplexity.frontends.onnx.sequences import flattened
 from nncomplexity.frontends.onnx.values import INT64, Value, known_value
+from nncomplexity.frontends.onnx.walk import Handler, Walk, flattened
 from nncomplexity.graph import Body, Branch, Loop, Node, Role, every_node
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import ShapeError
-
-if TYPE_CHECKING:
-    from nncomplexity.frontends.onnx.walk import Handler, Walk
 
 MOST_UNROLLED = 10_000
 """Trips of a loop that has to be followed one by one, because its shapes or its condition change."""

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from nncomplexity.frontends.onnx.files import read_model
 from nncomplexity.frontends.onnx.functions import Functions
+from nncomplexity.frontends.onnx.handlers import HANDLERS
 from nncomplexity.frontends.onnx.inputs import Dims, Readers
 from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Parser, require_closed, versions_of
-from nncomplexity.frontends.onnx.sequences import flattened
 from nncomplexity.frontends.onnx.values import TYPES, Value
-from nncomplexity.frontends.onnx.walk import Walk
+from nncomplexity.frontends.onnx.walk import Walk, flattened
 from nncomplexity.graph import Graph, Shape, Stored
 from nncomplexity.graph.model import Model
 from nncomplexity.support.errors import InputError, listing
@@ -63,7 +63,7 @@ class OnnxModel(Model):
             for each in self.inputs
         }
         given = {**inputs, **self._weights}
-        walk = Walk(self._functions, self._final_names)
+        walk = Walk(self._functions, HANDLERS, self._final_names)
         outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
         stored = [*self._parser.stored, *self._weights.values()]
         graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, gaps=walk.gaps)

@@ -1,10 +1,8 @@
 """Sequences and optionals. They only name tensors, so most of their operators make no node."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,23 +18,19 @@ from nncomplexity.frontends.onnx.rules.base import (
     require,
 )
 from nncomplexity.frontends.onnx.rules.indexing import join
-from nncomplexity.frontends.onnx.values import Value, known_value
+from nncomplexity.frontends.onnx.values import known_value
+from nncomplexity.frontends.onnx.walk import Handler, Walk
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
 from nncomplexity.support.errors import InputError
 
-if TYPE_CHECKING:
-    from nncomplexity.frontends.onnx.walk import Handler, Walk
 
-
-def flattened(values: Iterable[Any]) -> list[Value]:
-    return [item for value in values if value for item in (value if isinstance(value, tuple) else (value,))]
-
-
-def _position(step: Step, inputs: list[Any], operand: int, default: int) -> int:
-    call = Call(step.operator, inputs, 1)
-    return call.ints(operand)[0] if call.has(operand) else default
+def _position(step: Step, inputs: list[Any], operand: int, default: int, spare: int = 0) -> int:
+    call, length = Call(step.operator, inputs, 1), len(inputs[0])
+    position = call.integer(operand) if call.has(operand) else default
+    require(-length <= position < length + spare, f"asks for position {position} of {length} tensors")
+    return position
 
 
 def _at(walk: Walk, step: Step, inputs: list[Any]) -> Any:
@@ -44,7 +38,7 @@ def _at(walk: Walk, step: Step, inputs: list[Any]) -> Any:
 
 
 def _insert(walk: Walk, step: Step, inputs: list[Any]) -> Any:
-    position = _position(step, inputs, 2, len(inputs[0]))
+    position = _position(step, inputs, 2, len(inputs[0]), spare=1)
     return (*inputs[0][:position], inputs[1], *inputs[0][position:])
 
 

@@ -1,22 +1,25 @@
 """One pass over a Program in node order. It works out every shape, and emits the neutral graph."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from nncomplexity.frontends.contractions import EquationError
 from nncomplexity.frontends.custom import UserRule, apply_rule, custom_rule
-from nncomplexity.frontends.onnx import control, sequences
 from nncomplexity.frontends.onnx.folding import Recipe, values_of
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Program, Step
 from nncomplexity.frontends.onnx.rules import RULES
-from nncomplexity.frontends.onnx.rules.base import Call, Lowered, MismatchError, Rule, UnresolvedError
-from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value, known_value
+from nncomplexity.frontends.onnx.rules.base import (
+    Call,
+    Lowered,
+    MismatchError,
+    Rule,
+    UnresolvedError,
+    objection,
+)
+from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value
 from nncomplexity.graph import ElementType, Node, Role, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES, ShapeError
@@ -31,7 +34,7 @@ NO_RULE = (
 )
 MOST_ELEMENTS = (1 << 63) - 1
 MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
-"""What a rule raises on operands or attributes that the operator's specification forbids."""
+"""What a rule raises on a node that the standard forbids, and also on a fault of its own."""
 
 
 class Place(NamedTuple):
@@ -55,8 +58,11 @@ Handler = Callable[["Walk", Step, list[Any]], Sequence[Any]]
 
 
 class Walk:
-    def __init__(self, functions: Functions, final_names: Collection[str]) -> None:
+    def __init__(
+        self, functions: Functions, special: Mapping[str, Handler], final_names: Collection[str]
+    ) -> None:
         self.functions = functions
+        self._special = special
         self._final_names = final_names
         self.nodes: list[Node] = []
         self.gaps: list[str] = []
@@ -65,7 +71,7 @@ class Walk:
         self.steps_left = MOST_NODES
         self._handlers: dict[Operator, Handler] = {}
         self._plans: dict[tuple[object, ...], _Plan] = {}
-        self._dynamic_scales: set[Value] = set()
+        self.dynamic_scales: set[Value] = set()
 
     def run(self, program: Program, inputs: Sequence[Any], place: Place | None = None) -> list[Any]:
         """Appends the program's nodes to `nodes`, and returns its outputs."""
@@ -107,20 +113,21 @@ class Walk:
                 for position, name in enumerate(step.outputs):
                     if name:
                         names[name] = outputs[position]
-            except MismatchError as error:
+            except (MismatchError, EquationError) as error:
                 raise ShapeError(f"{_described(step, inputs)} {error}") from None
             except MALFORMED as error:
-                problem = f"has operands or attributes that do not fit it ({error})"
-                raise ShapeError(f"{_described(step, inputs)} {problem}") from error
+                if problem := objection(Call(step.operator, inputs, len(step.outputs))):
+                    raise InputError(f"The {_described(step, inputs)} {problem}.") from error
+                raise
 
     def _find_handler(self, operator: Operator) -> Handler:
         name = operator.name
-        handler = HANDLERS.get(name, Walk._call_function)
+        handler = self._special.get(name, Walk._call_function)
         if user_rule := custom_rule(name) or custom_rule(operator.proto.op_type):
             handler = partial(Walk.apply, rule=Rule(partial(_by_user, user_rule), (Role.DATA,), ""))
         elif name in self.functions.local:
             handler = Walk._call_function
-        elif name not in HANDLERS and name in RULES:
+        elif name not in self._special and name in RULES:
             handler = partial(Walk.apply, rule=RULES[name])
         self._handlers[operator] = handler
         return handler
@@ -166,7 +173,7 @@ class Walk:
 
     def unknown(self, step: Step, inputs: list[Any], reason: str, roles: Sequence[Role] = ()) -> list[Value]:
         """Emit a node whose cost and outputs are not known."""
-        operands = sequences.flattened(inputs) if not roles else inputs
+        operands = flattened(inputs) if not roles else inputs
         outputs = [Value(str(name), None, None) for name in step.outputs]
         roles = _stretched(roles or (Role.DATA,), len(operands))
         self.emit(step, op.Unknown(reason), operands, outputs, roles)
@@ -196,42 +203,10 @@ class Walk:
                 return self.unknown(step, inputs, NO_RULE if is_new else "")
         return self.run(body, inputs, Place(f"{step.name}/", step.scope or (step.name,), step.operator))
 
-    def _shape(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
-        shape, get = inputs[0].shape, step.operator.attributes.get
-        if shape is None:
-            return self.unknown(step, inputs, "")
-        sizes = inputs[0].elements if step.operator.name == "Size" else shape[get("start") : get("end")]
-        return [known_value(step.outputs[0], np.array(sizes, np.int64))]
 
-    def _identity(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
-        return self.apply(step, inputs, RULES["Identity"]) if isinstance(inputs[0], Value) else inputs
-
-    def _constant(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
-        return [self.functions.constant(step.operator)]
-
-    def _quantise_dynamically(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
-        outputs = self.apply(step, inputs, RULES["DynamicQuantizeLinear"])
-        self._dynamic_scales.add(outputs[1])
-        return outputs
-
-    def _multiply(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
-        """A stored tensor that multiplies the scale of a dynamic quantiser is the scale of a weight."""
-        outputs = self.apply(step, inputs, RULES["Mul"])
-        if self._dynamic_scales and not self._dynamic_scales.isdisjoint(inputs):
-            self.nodes[-1].roles = (Role.QUANTISER,) * 2
-        return outputs
-
-
-HANDLERS: dict[str, Handler] = {
-    "Constant": Walk._constant,
-    "DynamicQuantizeLinear": Walk._quantise_dynamically,
-    "Identity": Walk._identity,
-    "Mul": Walk._multiply,
-    "Shape": Walk._shape,
-    "Size": Walk._shape,
-    **control.HANDLERS,
-    **sequences.HANDLERS,
-}
+def flattened(values: Iterable[Any]) -> list[Value]:
+    """The tensors among values, sequences and absent operands."""
+    return [item for value in values if value for item in (value if isinstance(value, tuple) else (value,))]
 
 
 def _plan(call: Call, rule: Rule) -> _Plan:

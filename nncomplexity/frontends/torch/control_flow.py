@@ -9,7 +9,7 @@ from torch.overrides import TorchFunctionMode
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.frontends.torch.values import UnavailableError, tensors_in
-from nncomplexity.graph import Body, Branch, Node, Role, Tensor
+from nncomplexity.graph import Body, Branch, Tensor
 
 
 def _unavailable() -> torch.Tensor:
@@ -33,13 +33,9 @@ def _cond(tracer: Tracer, mode: TorchFunctionMode, condition: Any, *parts: Any) 
             bodies.append(Body(tracer.nodes, [value.tensor for value in values]))
     finally:
         tracer.nodes = outer
-    scope = tracer.scopes.current()
-    name = tracer.new_name("cond", scope)
-    outputs = [Tensor(name, value.tensor.shape, value.tensor.type) for value in values]
+    outputs = [Tensor("cond", value.tensor.shape, value.tensor.type) for value in values]
     inputs = [tracer.value_of(condition).tensor, *(tensor for body in bodies for tensor in body.outputs)]
-    outer.append(
-        Node(name, "cond", (Branch(tuple(bodies)),), inputs, [Role.DATA] * len(inputs), outputs, scope)
-    )
+    tracer.add_node("cond", Branch(tuple(bodies)), inputs, outputs)
     shadows: Sequence[torch.Tensor] = [
         tracer.shadow_of(tracer.leaf(value.view.layout, output, _unavailable, varying=True))
         for value, output in zip(values, outputs, strict=True)

@@ -20,8 +20,8 @@ from nncomplexity.frontends.torch.layouts import dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.plans import Plan
-from nncomplexity.frontends.torch.questions import Halt
 from nncomplexity.frontends.torch.recipe import Recipe
+from nncomplexity.frontends.torch.recorder import Halt
 from nncomplexity.frontends.torch.source_lines import failure_text, place_of
 from nncomplexity.frontends.torch.sources import Source
 from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
@@ -95,21 +95,19 @@ class TorchModel(Model):
                 self._run_model(shapes, tracer, snapshot.modules, graph)
             except (Exception, Halt, SystemExit) as error:
                 if tracer.refusal:
-                    raise tracer.refusal from None
-                if tracer.questions.has_guessed_sizes and not tracer.questions.halt:
-                    tracer.questions.halt = (
+                    raise tracer.refusal from tracer.refusal.__cause__
+                if tracer.has_guessed_sizes and not tracer.halt:
+                    tracer.halt = (
                         f"With those zeros the model failed, and the count ends: {failure_text(error)}."
                     )
-                if not tracer.questions.halt:
+                if not tracer.halt:
                     raise self._explained(error, shapes, tracer) from error
             finally:
                 tracer.finish()
-        graph.notes += tracer.questions.notes(
-            "random inputs" if self.arguments.open else "the example's values"
-        )
-        graph.ran_for_real = tracer.questions.has_run_for_real
-        graph.gaps += tracer.questions.gaps()
-        graph.idle_modules = () if tracer.questions.halt else tracer.scopes.idle_modules(tracer.read)
+        graph.notes += tracer.notes("random inputs" if self.arguments.open else "the example's values")
+        graph.ran_for_real = tracer.has_run_for_real
+        graph.gaps += tracer.gaps()
+        graph.idle_modules = () if tracer.halt else tracer.scopes.idle_modules(tracer.read)
         return graph
 
     def _run_model(

@@ -1,6 +1,7 @@
 """What one call of an operator returns and does. Equal calls share a plan, so repeated blocks cost little."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import torch
@@ -11,7 +12,6 @@ from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, dense, eleme
 from nncomplexity.frontends.torch.operators import Operator
 from nncomplexity.frontends.torch.rules import Operand, TorchCall
 from nncomplexity.frontends.torch.shapes import known_results, pointwise_result
-from nncomplexity.frontends.torch.values import UnavailableError
 from nncomplexity.graph import ElementType, Role
 from nncomplexity.graph import operations as op
 
@@ -85,6 +85,15 @@ class Plan:
                 raise
             self.learn_from(operands, returned)
 
+    def is_at_fault(self, error: Exception) -> bool:
+        """Whether `work_out` failed on a call that PyTorch accepts. It refuses calls with RuntimeError."""
+        if isinstance(error, RuntimeError):
+            return False
+        with private.Untraced(), suppress(Exception):
+            self._call([_on_meta(layout) for layout in self._layouts], "meta")
+            return True
+        return False
+
     def _lacks_values(self, error: Exception) -> bool:
         if self.operator.rule is None and not self.operator.is_built_in:
             return True
@@ -112,14 +121,11 @@ class Plan:
         return overload(*args, **kwargs)
 
     def run(self, operands: Sequence[torch.Tensor], seed: int) -> Any:
-        """The real call. It changes the operands at `changed`."""
-        try:
-            with torch.random.fork_rng([], enabled=self.operator.is_random):
-                if self.operator.is_random:
-                    torch.default_generator.manual_seed(seed)
-                returned = self._call(operands, "cpu")
-        except NotImplementedError as error:
-            raise UnavailableError(f"{self.operator.name} cannot run on the CPU") from error
+        """The real call. It changes the operands at `changed`. Raises NotImplementedError for GPU kernels."""
+        with torch.random.fork_rng([], enabled=self.operator.is_random):
+            if self.operator.is_random:
+                torch.default_generator.manual_seed(seed)
+            returned = self._call(operands, "cpu")
         # What `empty` leaves in memory could send two runs down different branches.
         return returned.zero_() if "empty" in self.operator.name and self.operator.is_built_in else returned
 

@@ -1,16 +1,16 @@
 """What happens when the model's code asks for values: `if x.max() > 1`, `.item()`, `nonzero`, `.numpy()`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
+from nncomplexity.frontends.torch.holdings import Holdings
 from nncomplexity.frontends.torch.layouts import QUANTISED
-from nncomplexity.frontends.torch.plans import Plan
+from nncomplexity.frontends.torch.plans import NO_RULE, Plan
 from nncomplexity.frontends.torch.private import Untraced
+from nncomplexity.frontends.torch.recorder import Recorder
 from nncomplexity.frontends.torch.shadow import Value
 from nncomplexity.frontends.torch.source_lines import answer_that_avoids_raising, place_now
 from nncomplexity.frontends.torch.values import (
@@ -23,22 +23,17 @@ from nncomplexity.frontends.torch.values import (
     stand_in,
     tensors_in,
 )
+from nncomplexity.graph import Role
+from nncomplexity.graph import operations as op
 from nncomplexity.support.errors import listing
-
-if TYPE_CHECKING:
-    from nncomplexity.frontends.torch.trace import Tracer
 
 MOST_GUESSES = 1000
 """A loop that waits for a value never ends on zeros."""
 
 
-class Halt(BaseException):
-    """The run cannot go on. No `except Exception` in the model can swallow this."""
-
-
-class Questions:
-    def __init__(self, tracer: Tracer) -> None:
-        self._tracer = tracer
+class Questions(Recorder):
+    def __init__(self, holdings: Holdings) -> None:
+        super().__init__(holdings)
         self.evaluator = Evaluator()
         self._answered: dict[str, None] = {}
         self._guessed: dict[str, str] = {}
@@ -46,8 +41,10 @@ class Questions:
         self._escaped: dict[str, None] = {}
         self.has_guessed_sizes = False
         """Zeros stood in for more than a truth value, so a later failure need not be the model's."""
-        self.halt = ""
-        """Why the graph ends early, if it does."""
+
+    def finish(self) -> None:
+        super().finish()
+        self.evaluator.release()
 
     @property
     def has_run_for_real(self) -> bool:
@@ -74,10 +71,6 @@ class Questions:
             )
         return [*gaps, self.halt] if self.halt else gaps
 
-    def stop(self, reason: str) -> Halt:
-        self.halt = self.halt or f"The count ends at {place_now() or 'an operator'}: {reason}."
-        return Halt()
-
     def _compute(self, values: Sequence[Value]) -> list[torch.Tensor]:
         views = [value.view for value in values]
         try:
@@ -99,12 +92,18 @@ class Questions:
         return tensors
 
     def _place(self) -> str:
-        return place_now() or ".".join(self._tracer.scopes.current()) or "the top module"
+        return place_now() or ".".join(self.scopes.current()) or "the top module"
+
+    def _note_reading(self, value: Value) -> None:
+        """Python has read these values, so whatever made them is work and no weight preparation."""
+        self.add_node("item", op.Copy(), [value.tensor], [])
+        if (stored := value.tensor.stored) and not stored.learned:
+            self.nodes[-1].roles = [Role.QUANTISER if stored.category else Role.LITERAL]
 
     def values_of(self, tensor: torch.Tensor) -> torch.Tensor:
         with Untraced():
-            value = self._tracer.value_of(tensor)
-        self._tracer.note_reading(value)
+            value = self.value_of(tensor)
+        self._note_reading(value)
         return self._compute([value])[0]
 
     def list_of(self, tensor: torch.Tensor) -> Any:
@@ -113,13 +112,13 @@ class Questions:
             return real.tolist()
 
     def array_of(self, tensor: torch.Tensor) -> Any:
-        if self._tracer.value_of(tensor).view.contents.varying:
+        if self.value_of(tensor).view.contents.varying:
             self._escaped[self._place()] = None
         return as_array(self.values_of(tensor)).copy()
 
     def truth_of(self, tensor: torch.Tensor) -> bool:
         """A check that can only raise is no branch, and needs no real run."""
-        value = self._tracer.value_of(tensor)
+        value = self.value_of(tensor)
         if value.view.contents.varying and (answer := answer_that_avoids_raising()) is not None:
             return answer
         return bool(self.number_of(tensor))
@@ -135,21 +134,24 @@ class Questions:
         with Untraced():
             operands = [operand.clone() for operand in operands]
             try:
-                returned = plan.run(operands, self._tracer.steps)
-            except UnavailableError as error:
-                self._tracer.note_unknown(plan.operator.qualified_name, values)
-                raise self.stop(f"{error}, and no rule gives the shapes of its outputs") from None
+                returned = plan.run(operands, self.steps)
+            except NotImplementedError:
+                name = plan.operator.qualified_name
+                self.add_node(name, op.Unknown(NO_RULE), [value.tensor for value in values], [])
+                raise self.stop(
+                    f"{name} cannot run on the CPU, and no rule gives its output shapes"
+                ) from None
             plan.learn_from(operands, returned)
         if plan.does_nothing:
             for value in values:
-                self._tracer.note_reading(value)
-        outputs = self._tracer.record(plan, values, given)
+                self._note_reading(value)
+        outputs = self.record(plan, values, given)
         if not self._guessed:
             with Untraced():
                 for result, shadow, real in zip(
                     plan.results, tensors_in(outputs), tensors_in(returned), strict=False
                 ):
                     if result.alias < 0 and real.dtype not in QUANTISED:
-                        contents = self._tracer.value_of(shadow).view.contents
+                        contents = self.value_of(shadow).view.contents
                         self.evaluator.keep(contents, flattened(real, result.layout, operands))
         return outputs

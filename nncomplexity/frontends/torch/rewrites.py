@@ -1,72 +1,68 @@
 """Operators that are answered on the spot, or traced as others: questions, masks, quantised layers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from nncomplexity.frontends.torch.operators import Operator
 from nncomplexity.frontends.torch.private import Untraced
+from nncomplexity.frontends.torch.questions import Questions
 from nncomplexity.frontends.torch.shadow import Value
 
-if TYPE_CHECKING:
-    from nncomplexity.frontends.torch.trace import Tracer
-
-Rewrite = Callable[["Tracer", Operator, Any, dict[str, Any]], Any]
+Rewrite = Callable[[Questions, Operator, Any], Any]
 """Returns NotImplemented to have the call traced as it is."""
 aten: Any = torch.ops.aten
 
 
-def _call(tracer: Tracer, overload: Any, *args: Any) -> Any:
+def _call(tracer: Any, overload: Any, *args: Any) -> Any:
     return tracer.__torch_dispatch__(overload, (), args)
 
 
-def _index(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _index(tracer: Questions, operator: Operator, args: Any) -> Any:
     """The shape of `x[mask]` depends on the mask's values only, so `x` need not be computed."""
     source, indices = args
-    if not any(each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices):
+    are_masks = [each is not None and each.dtype in (torch.bool, torch.uint8) for each in indices]
+    if not any(are_masks):
         return NotImplemented
     positions: list[Any] = []
-    for each in indices:
-        is_mask = each is not None and each.dtype in (torch.bool, torch.uint8)
+    for each, is_mask in zip(indices, are_masks, strict=True):
         positions += _call(tracer, aten.nonzero_numpy.default, each) if is_mask else [each]
-    return tracer.call(operator, (source, positions))
+    return _call(tracer, operator.overload, source, positions)
 
 
-def _split_at(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _split_at(tracer: Questions, operator: Operator, args: Any) -> Any:
     """PyTorch's own definition reads the memory of a tensor of positions."""
     if not isinstance(args[1], torch.Tensor):
         return NotImplemented
     overload = aten.tensor_split.indices if args[1].shape else aten.tensor_split.sections
-    return _call(tracer, overload, args[0], tracer.questions.list_of(args[1]), *args[2:])
+    return _call(tracer, overload, args[0], tracer.list_of(args[1]), *args[2:])
 
 
-def _set(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _set(tracer: Questions, operator: Operator, args: Any) -> Any:
     if len(args) != 2 or not isinstance(args[1], torch.Tensor):
         return NotImplemented
     assign_data(tracer, *args)
     return args[0]
 
 
-def assign_data(tracer: Tracer, tensor: torch.Tensor, data: torch.Tensor) -> None:
+def assign_data(tracer: Questions, tensor: torch.Tensor, data: torch.Tensor) -> None:
     value = tracer.value_of(data)
     tracer.rebind(tensor, Value(value.view, value.memory, value.tensor))
 
 
-def _for_real(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _for_real(tracer: Questions, operator: Operator, args: Any) -> Any:
     with Untraced():
-        return operator.overload(*args, **kwargs)
+        return operator.overload(*args)
 
 
 def _as(overload: Any, *positions: int) -> Rewrite:
     """Trace another operator, on the arguments at these positions."""
-    return lambda tracer, operator, args, kwargs: _call(tracer, overload, *(args[i] for i in positions))
+    return lambda tracer, operator, args: _call(tracer, overload, *(args[i] for i in positions))
 
 
-def _packed_layer(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _packed_layer(tracer: Questions, operator: Operator, args: Any) -> Any:
     packed: Any = next((each for each in args if isinstance(each, torch.ScriptObject)), None)
     if packed is None or not (parts := tracer.holdings.packed.get(hash(packed))):
         return NotImplemented
@@ -86,7 +82,7 @@ def _packed_layer(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[st
     return _call(tracer, aten.add.Tensor, result, args[1]) if "_add" in operator.name else result
 
 
-def _packed_recurrence(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _packed_recurrence(tracer: Questions, operator: Operator, args: Any) -> Any:
     if not isinstance(args[2], list) or not all(hash(each) in tracer.holdings.packed for each in args[2]):
         return NotImplemented
     weights = [part for each in args[2] for part in tracer.holdings.packed[hash(each)] if part is not None]
@@ -94,16 +90,15 @@ def _packed_recurrence(tracer: Tracer, operator: Operator, args: Any, kwargs: di
     return _call(tracer, overload, *args[:2], weights, *args[3:9])
 
 
-def _packed_cell(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
-    weights = [tracer.holdings.packed[hash(each)][0] for each in args[2:4]]
-    biases = [tracer.holdings.packed[hash(each)][1] for each in args[2:4]]
+def _packed_cell(tracer: Questions, operator: Operator, args: Any) -> Any:
+    weights, biases = zip(*(tracer.holdings.packed[hash(each)] for each in args[2:4]), strict=True)
     cell = operator.name.removeprefix("quantized::quantized_").removesuffix("_dynamic")
     return _call(tracer, getattr(aten, cell).default, *args[:2], *weights, *biases)
 
 
 def _with_relu(rewrite: Rewrite) -> Rewrite:
-    def fused(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
-        result = rewrite(tracer, operator, args, kwargs)
+    def fused(tracer: Questions, operator: Operator, args: Any) -> Any:
+        result = rewrite(tracer, operator, args)
         if result is NotImplemented or not re.search("_relu|_tanh", operator.name):
             return result
         return _call(tracer, (aten.leaky_relu if "leaky" in operator.name else aten.relu).default, result)
@@ -111,28 +106,28 @@ def _with_relu(rewrite: Rewrite) -> Rewrite:
     return fused
 
 
-def _quantised_batch_norm(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _quantised_batch_norm(tracer: Questions, operator: Operator, args: Any) -> Any:
     return _call(tracer, aten.batch_norm.default, *args[:5], False, 0.0, args[5], False)
 
 
-def _quantised_instance_norm(tracer: Tracer, operator: Operator, args: Any, kwargs: dict[str, Any]) -> Any:
+def _quantised_instance_norm(tracer: Questions, operator: Operator, args: Any) -> Any:
     return _call(tracer, aten.instance_norm.default, *args[:3], None, None, True, 0.0, args[3], False)
 
 
 REWRITES: dict[str, Rewrite] = {
-    "is_nonzero": lambda tracer, operator, args, kwargs: tracer.questions.truth_of(args[0]),
-    "item|_local_scalar_dense": lambda tracer, operator, args, kwargs: tracer.questions.number_of(args[0]),
-    "lift_fresh(_copy)?": lambda tracer, operator, args, kwargs: tracer.adopt_literal(args[0]),
-    "_has_compatible_shallow_copy_type": lambda tracer, operator, args, kwargs: True,
-    "is_pinned": lambda tracer, operator, args, kwargs: False,
+    "is_nonzero": lambda tracer, operator, args: tracer.truth_of(args[0]),
+    "item|_local_scalar_dense": lambda tracer, operator, args: tracer.number_of(args[0]),
+    "lift_fresh(_copy)?": lambda tracer, operator, args: tracer.adopt_literal(args[0]),
+    "_has_compatible_shallow_copy_type": lambda tracer, operator, args: True,
+    "is_pinned": lambda tracer, operator, args: False,
     "index": _index,
     "set": _set,
     "tensor_split": _split_at,
     "profiler::.*": _for_real,
     "_sparse_mm": _as(aten.mm.default, 0, 1),
     "_sparse_addmm": _as(aten.addmm.default, 0, 1, 2),
-    "q_scale": lambda tracer, operator, args, kwargs: 1.0,
-    "q_zero_point": lambda tracer, operator, args, kwargs: 0,
+    "q_scale": lambda tracer, operator, args: 1.0,
+    "q_zero_point": lambda tracer, operator, args: 0,
     r"quantized::(conv(_transpose)?\dd|linear)(_add|_leaky|_relu|_tanh|_dynamic|_fp16)*": _with_relu(
         _packed_layer
     ),
@@ -152,9 +147,7 @@ REWRITES: dict[str, Rewrite] = {
     "quantized::(relu6|hardswish|sigmoid|elu|celu|threshold|clamp)": _as(aten.relu6.default, 0),
     "quantized::dropout": _as(aten.alias.default, 0),
 }
-_ANY = re.compile("|".join(f"(?P<r{index}>{pattern})" for index, pattern in enumerate(REWRITES)))
 
 
 def rewrite_for(operator: Operator) -> Rewrite | None:
-    match = _ANY.fullmatch(operator.name)
-    return list(REWRITES.values())[int(match.lastgroup[1:])] if match and match.lastgroup else None
+    return next((each for names, each in REWRITES.items() if re.fullmatch(names, operator.name)), None)

@@ -1,17 +1,12 @@
 """The tensors that a traced model handles, and what stands behind each."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.values import Contents, View, compute_once
 from nncomplexity.graph import Tensor
-
-if TYPE_CHECKING:
-    from nncomplexity.frontends.torch.trace import Tracer
 
 
 class Memory:
@@ -46,7 +41,8 @@ class Shadow(torch.Tensor):
     """
 
     nn_value: Value
-    nn_tracer: Tracer
+    nn_run: Any
+    """The tracer that made it."""
 
     __torch_function__ = private.NO_TORCH_FUNCTION
 
@@ -57,8 +53,8 @@ class Shadow(torch.Tensor):
             part for each in (*args, *kwargs.values()) for part in (each if type(each) is list else [each])
         ]
         for part in flat:
-            if isinstance(part, Shadow) and part.nn_tracer.is_running:  # The model started a thread.
-                return part.nn_tracer.__torch_dispatch__(func, types, args, kwargs)
+            if isinstance(part, Shadow) and part.nn_run.is_running:  # The model started a thread.
+                return part.nn_run.__torch_dispatch__(func, types, args, kwargs)
         return func(*map(_made_real, args), **{name: _made_real(each) for name, each in kwargs.items()})
 
     def nn_real(self) -> torch.Tensor:
@@ -69,14 +65,10 @@ class Shadow(torch.Tensor):
         return self.nn_computed
 
     def tolist(self) -> Any:
-        if self.nn_tracer.is_running:
-            return self.nn_tracer.questions.list_of(self)
-        return self.nn_real().tolist()
+        return self.nn_run.list_of(self) if self.nn_run.is_running else self.nn_real().tolist()
 
     def numpy(self, *, force: bool = False) -> Any:
-        if self.nn_tracer.is_running:
-            return self.nn_tracer.questions.array_of(self)
-        return self.nn_real().numpy()
+        return self.nn_run.array_of(self) if self.nn_run.is_running else self.nn_real().numpy()
 
     # `torch.tensor([height, width])` calls these with the dispatcher's Python hooks turned off.
     def __float__(self) -> float:
@@ -86,9 +78,7 @@ class Shadow(torch.Tensor):
         return int(self._number())
 
     def _number(self) -> Any:
-        return (
-            self.nn_tracer.questions.number_of(self) if self.nn_tracer.is_running else self.nn_real().item()
-        )
+        return self.nn_run.number_of(self) if self.nn_run.is_running else self.nn_real().item()
 
     def __index__(self) -> int:
         if self.is_floating_point() or self.numel() != 1:

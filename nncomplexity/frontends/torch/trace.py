@@ -1,69 +1,37 @@
-"""Turns the operators that reach the dispatcher into nodes, without running them."""
+"""Sees each operator that reaches the dispatcher, and has it recorded without running it."""
 
-from collections.abc import Sequence
-from math import prod
 from typing import Any
 
-import torch
-
 from nncomplexity.frontends.torch import private
-from nncomplexity.frontends.torch.holdings import Held, Holdings, hold, memory_of
-from nncomplexity.frontends.torch.layouts import Layout, freeze
+from nncomplexity.frontends.torch.holdings import Holdings
+from nncomplexity.frontends.torch.layouts import freeze
 from nncomplexity.frontends.torch.operators import Operator, operator_of
-from nncomplexity.frontends.torch.plans import NO_RULE, NeedsRealRunError, Plan, Result
+from nncomplexity.frontends.torch.plans import NeedsRealRunError, Plan
 from nncomplexity.frontends.torch.questions import Questions
 from nncomplexity.frontends.torch.rewrites import Rewrite, rewrite_for
-from nncomplexity.frontends.torch.scopes import Scopes
-from nncomplexity.frontends.torch.shadow import Memory, Shadow, Value
-from nncomplexity.frontends.torch.values import Contents, Origin, View, stand_in, tensors_in
-from nncomplexity.graph import Node, Role, Stored, Tensor, shape_text
-from nncomplexity.graph import operations as op
-from nncomplexity.graph.model import MOST_NODES
-from nncomplexity.support.errors import InputError
+from nncomplexity.frontends.torch.shadow import Value
+from nncomplexity.graph import shape_text
 
 
-class Tracer(private.DispatchMode):
+class Tracer(Questions):
     """One run of one model."""
 
     def __init__(self, holdings: Holdings, plans: dict[Any, Plan]) -> None:
-        super().__init__()
-        self.holdings = holdings
-        self.scopes = Scopes(holdings)
-        self.questions: Questions = Questions(self)
-        self.nodes: list[Node] = []
-        self.stored = list(holdings.stored)
-        self.read: list[Tensor] = []
-        """The stored tensors that the run has touched."""
-        self.steps = 0
-        self.is_running = True
+        super().__init__(holdings)
         self.failed_call: tuple[BaseException, str] | None = None
-        self.refusal: InputError | None = None
         self._plans = plans
         self._operators: dict[int, tuple[Operator, Rewrite | None]] = {}
-        self._real: dict[int, Value] = {}
-        """By the id of a real tensor, or of its Held."""
-        self._alive: list[object] = []
-        self._old_data: list[tuple[torch.Tensor, torch.Tensor]] = []
-
-    def finish(self) -> None:
-        self.is_running = False
-        self.scopes.stop()
-        self.questions.evaluator.release()
-        for tensor, data in reversed(self._old_data):
-            private.SET_DATA(tensor, data)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if id(func) not in self._operators:
             if private.is_higher_order(func):
-                raise self.questions.stop(
-                    f"{func.name()} runs functions of its own, which cannot be followed"
-                )
+                raise self.stop(f"{func.name()} runs functions of its own, which cannot be followed")
             self._operators[id(func)] = (operator_of(func), rewrite_for(operator_of(func)))
         operator, rewrite = self._operators[id(func)]
         returned = NotImplemented
         if (rewrite or operator.expand) and not operator.has_users_rule():
             if rewrite:
-                returned = rewrite(self, operator, args, kwargs or {})
+                returned = rewrite(self, operator, args)
             if returned is NotImplemented and operator.expand:
                 with self:
                     returned = operator.expand(*args, **(kwargs or {}))
@@ -81,199 +49,16 @@ class Tracer(private.DispatchMode):
             try:
                 plan.work_out()
             except NeedsRealRunError:
-                return self.questions.run_for_real(plan, values, (args, kwargs))
+                return self.run_for_real(plan, values, (args, kwargs))
             except Exception as error:
+                if plan.is_at_fault(error):
+                    raise self.refuse(error) from None
                 shapes = ", ".join(shape_text(value.view.layout.shape) for value in values[:4])
                 where = ".".join(self.scopes.current())
                 self.failed_call = (error, f"{operator.name}{f' in {where}' if where else ''} on {shapes}")
                 raise
             self._plans[key] = plan
-        return self.record(plan, values, (args, kwargs))
-
-    def record(self, plan: Plan, values: Sequence[Value], given: Any) -> Any:
-        """Add the node, and return what the operator would. `given` are its arguments."""
-        if plan.does_nothing:
-            return plan.rebuild([_operand(given, result.alias) for result in plan.results])
-        scope = self.scopes.current()
-        name = self.new_name(plan.operator.name, scope)
-        views = [value.view for value in values]
-        varying = plan.is_random
-        for position in plan.read:
-            varying = varying or views[position].contents.varying
-        outputs: list[Tensor] = []
-        inputs = [value.tensor for value in values]
-        self.nodes.append(Node(name, plan.name, plan.operations, inputs, plan.roles, outputs, scope))
-        returned = []
-        for index, result in enumerate(plan.results):
-            tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
-            outputs.append(tensor)
-            step = Origin(plan, views, index, self.steps)
-            # A result is an operand that was written to, a view of one, or new memory.
-            base = values[result.alias] if result.alias >= 0 else None
-            if base and not result.written:
-                tensor.buffer = base.tensor.buffer or base.tensor
-            if base and result.written and result.layout.shape == base.view.layout.shape:
-                self._write(base, tensor, step, varying)
-                returned.append(_operand(given, result.alias))
-                continue
-            if base and not result.written and result.layout.dtype is base.view.layout.dtype:
-                offset = result.offset if plan.has_own_offset else base.view.offset + result.offset
-                value = Value(View(result.layout, offset, base.view.contents), base.memory, tensor)
-            else:
-                contents = Contents(result.elements, result.layout.dtype, varying, step)
-                value = Value(View(result.layout, 0, contents), Memory(contents, tensor), tensor)
-            if not varying:
-                tensor.source = value.view.array
-            returned.append(self._handle(value, result, given))
-        return returned[0] if plan.is_plain else plan.rebuild(returned)
-
-    def _handle(self, value: Value, result: Result, given: Any) -> torch.Tensor:
-        if not result.is_operand:
-            return self.shadow_of(value)
-        operand = _operand(given, result.alias)
-        self.rebind(operand, value)
-        return operand
-
-    def new_name(self, operator: str, scope: tuple[str, ...]) -> str:
-        self.steps += 1
-        if self.steps > MOST_NODES:
-            self.refusal = InputError(
-                f"The model runs more than {MOST_NODES:,} operators in one call, which is the limit. If it "
-                "loops over positions, count one step with --method, or a small --block."
-            )
-            raise self.questions.stop("too many operators")
-        return f"{'.'.join(scope)}/{operator}" if scope else operator
-
-    def _write(self, target: Value, tensor: Tensor, step: Origin, varying: bool) -> None:
-        memory, before, view = target.memory, target.memory.contents, target.view
-        is_whole = prod(view.layout.shape) == before.elements
-        # No computed result reuses its input's memory, so that `relu` and `relu_` agree.
-        if isinstance(step.plan.operations[0], op.Movement | op.Generation) and not target.tensor.stored:
-            tensor.buffer = target.tensor.buffer or target.tensor
-        before.is_current = False
-        memory.contents = Contents(
-            before.elements, before.dtype, varying or (before.varying and not is_whole), step
-        )
-        target.view, target.tensor = View(view.layout, view.offset, memory.contents), tensor
-        if not varying:
-            tensor.source = target.view.array
-        if is_whole:
-            memory.tensor = tensor
-        else:
-            whole = memory.tensor
-            memory.tensor = self._alias("update", [whole, tensor], whole.shape, whole)
-
-    def _alias(self, operator: str, inputs: list[Tensor], shape: Any, owner: Tensor) -> Tensor:
-        tensor = Tensor("", shape, owner.type, owner.buffer or owner)
-        tensor.name = self._add_node(operator, op.Indexing(), inputs, [tensor])
-        return tensor
-
-    def value_of(self, tensor: torch.Tensor) -> Value:
-        if type(tensor) is Shadow and tensor.nn_tracer is self:
-            value = tensor.nn_value
-        else:
-            value = self._real.get(id(tensor)) or self._adopt(tensor)
-        memory = value.memory
-        if value.view.contents is not memory.contents:  # Another view of this memory was written to.
-            value.view = value.view._replace(contents=memory.contents)
-            shape, whole = value.view.layout.shape, memory.tensor
-            value.tensor = self._alias("view", [whole], shape, whole)
-            if not memory.contents.varying:
-                value.tensor.source = value.view.array
-        return value
-
-    def _adopt(self, tensor: torch.Tensor) -> Value:
-        held = self.holdings.by_id.get(id(tensor))
-        if held is None:
-            with private.Untraced():
-                held = self._hold_stranger(tensor)
-        elif id(held) not in self._real:
-            self.read.append(held.tensor)
-        value = self._real.get(id(held)) or self.leaf(held.layout, held.tensor, held.flat, varying=False)
-        self._real[id(tensor)] = self._real[id(held)] = value
-        self._alive += (tensor, held)
-        return value
-
-    def _hold_stranger(self, tensor: torch.Tensor) -> Held:
-        """A tensor that the module has not registered: an attribute, a global, a layer in a plain list."""
-        name = self.holdings.attribute_names.get(id(tensor), f"unregistered.{len(self.stored)}")
-        if isinstance(tensor, Shadow):  # Made by an earlier run, so it is nothing that the model stores.
-            return self._hold_literal(tensor.nn_real())
-        if sharers := self.holdings.by_memory.get(memory_of(tensor)):
-            held = hold(tensor, name, None)
-            self.read.append(sharers[0].tensor)
-            self._add_node("view", op.Indexing(), [sharers[0].tensor], [held.tensor])
-            return held
-        learned: bool | None = isinstance(tensor, torch.nn.Parameter)
-        if not learned and self.holdings.is_frozen and id(tensor) not in self.holdings.attribute_names:
-            learned = None
-        held = hold(tensor, name, Stored(learned))
-        self.stored.append(held.tensor)
-        return held
-
-    def adopt_literal(self, tensor: torch.Tensor) -> torch.Tensor:
-        """For `torch.tensor(...)` inside the run."""
-        with private.Untraced():
-            held = self._hold_literal(tensor)
-        return self.shadow_of(self.leaf(held.layout, held.tensor, held.flat, varying=False))
-
-    def _hold_literal(self, tensor: torch.Tensor) -> Held:
-        held = hold(tensor, "literal", None)
-        self._add_node("tensor", op.Generation(), [], [held.tensor])
-        return held
-
-    def _add_node(
-        self,
-        operator: str,
-        operation: op.Operation,
-        inputs: list[Tensor],
-        outputs: list[Tensor],
-        role: Role = Role.DATA,
-    ) -> str:
-        """For a step that no operator of PyTorch's stands for. Returns the node's name."""
-        scope = self.scopes.current()
-        name = self.new_name(operator, scope)
-        self.nodes.append(Node(name, operator, (operation,), inputs, [role] * len(inputs), outputs, scope))
-        return name
-
-    def leaf(self, layout: Layout, tensor: Tensor, load: Any, varying: bool) -> Value:
-        contents = Contents(layout.extent, layout.dtype, varying, None)
-        contents.load = load
-        return Value(View(layout, 0, contents), Memory(contents, tensor), tensor)
-
-    def shadow_of(self, value: Value) -> Shadow:
-        shadow: Shadow = private.without_data(Shadow, *value.view.layout)
-        shadow.nn_value = value
-        shadow.nn_tracer = self
-        return shadow
-
-    def rebind(self, tensor: torch.Tensor, value: Value) -> None:
-        """As `tensor.data = ...`. A real tensor keeps its data, unless it must show another shape."""
-        layout = value.view.layout
-        with private.Untraced():
-            if type(tensor) is Shadow and tensor.nn_tracer is self:
-                private.SET_DATA(tensor, self.shadow_of(value))
-                tensor.nn_value = value
-                return
-            if (tuple(tensor.shape), tensor.dtype) != (layout.shape, layout.dtype):
-                self._old_data.append((tensor, tensor.data))
-                private.SET_DATA(tensor, stand_in(layout))
-        self._real[id(tensor)] = value
-        self._alive.append(tensor)
-
-    def note_reading(self, value: Value) -> None:
-        """Python has read these values, so whatever made them is work and no weight preparation."""
-        role = Role.DATA
-        if (stored := value.tensor.stored) and not stored.learned:
-            role = Role.QUANTISER if stored.category else Role.LITERAL
-        self._add_node("item", op.Copy(), [value.tensor], [], role)
-
-    def note_unknown(self, operator: str, values: Sequence[Value]) -> None:
-        self._add_node(operator, op.Unknown(NO_RULE), [value.tensor for value in values], [])
-
-
-def _operand(given: Any, position: int) -> torch.Tensor:
-    args, kwargs = given
-    if position == 0 and args and isinstance(args[0], torch.Tensor):
-        return args[0]
-    return tensors_in([args, list((kwargs or {}).values())])[position]
+        try:
+            return self.record(plan, values, (args, kwargs))
+        except Exception as error:  # PyTorch has accepted the call, so the fault is not the model's.
+            raise self.refuse(error) from None

@@ -9,19 +9,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import torch
+from numpy.typing import NDArray
 
 from nncomplexity.frontends.torch.layouts import QUANTISED, Layout, layout_of
+from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.private import Untraced, storage_id
 from nncomplexity.support.machine import available_memory
 from nncomplexity.support.progress import track
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from nncomplexity.frontends.torch.plans import Plan
 
 MEMORY_MARGIN = 3
 """Free memory must be this many times the live tensors, because kernels need work space."""
@@ -158,7 +155,10 @@ class Evaluator:
         ]
         for position in plan.changed:
             operands[position] = operands[position].clone(memory_format=torch.contiguous_format)
-        outputs = tensors_in(plan.run(operands, seed))
+        try:
+            outputs = tensors_in(plan.run(operands, seed))
+        except NotImplementedError as error:
+            raise UnavailableError(f"{plan.operator.name} cannot run on the CPU") from error
         made = operands[result.alias] if result.written else outputs[index]
         if tuple(made.shape) != result.layout.shape:
             raise UnavailableError(f"{plan.operator.name} gives another shape in a real run")

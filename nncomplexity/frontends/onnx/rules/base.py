@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from nncomplexity.frontends.onnx.folding import MOST_FOLDED, node_of, values_of
 from nncomplexity.frontends.onnx.messages import pb
-from nncomplexity.frontends.onnx.program import Operator
+from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator
 from nncomplexity.frontends.onnx.values import CODES, TYPES, Array, Value
 from nncomplexity.graph import ElementType, Role, Shape, shape_text
 from nncomplexity.graph.operations import Operation
@@ -42,9 +42,11 @@ class Call:
             raise MismatchError(f"lacks its operand number {position + 1}")
         return value
 
-    def shape(self, position: int = 0) -> Shape:
+    def shape(self, position: int = 0, least_axes: int = 0) -> Shape:
         shape = self.value(position).shape
         assert shape is not None
+        if len(shape) < least_axes:
+            raise MismatchError(f"needs {least_axes} axes in operand number {position + 1}")
         return shape
 
     def shapes(self) -> list[Shape]:
@@ -73,6 +75,10 @@ class Call:
 
     def ints(self, position: int) -> list[int]:
         return [int(number) for number in self.array(position).ravel().tolist()]
+
+    def integer(self, position: int) -> int:
+        require(self.value(position).elements == 1, f"needs one number as operand number {position + 1}")
+        return self.ints(position)[0]
 
     def setting(self, attribute: str, position: int) -> Sequence[int] | None:
         """Integers that older opsets give as an attribute, and newer ones as an operand."""
@@ -161,21 +167,38 @@ def type_proto(value: Value) -> pb.TypeProto:
     return onnx.helper.make_tensor_type_proto(CODES[value.type] if value.type else 0, value.shape)
 
 
-def inferred(call: Call, *operations: Operation, reads: Sequence[int] = ()) -> Lowered:
-    """Shapes by onnx's own inference, for rare operators. `reads` are the operands whose values it needs."""
+def _infer(call: Call, schema: Any, data: dict[int, Array]) -> dict[str, pb.TypeProto]:
     import onnx
 
+    node = node_of(call.operator, call.inputs, call.output_count)
+    types = {f"x{i}": type_proto(value) for i, value in enumerate(call.inputs) if value is not None}
+    tensors = {f"x{i}": onnx.numpy_helper.from_array(array) for i, array in data.items()}
+    try:
+        return onnx.shape_inference.infer_node_outputs(schema, node, types, tensors)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError) as error:
+        raise MismatchError(f"is not valid: {str(error).splitlines()[0].rstrip('.')}") from None
+
+
+def objection(call: Call) -> str:
+    """Why a node on which a rule has failed is malformed. Empty if it is valid, and the fault is ours."""
+    schema = schema_of(call.operator)
+    if schema is None or any(isinstance(value, tuple) for value in call.inputs):
+        return "has operands or attributes that do not fit it"
+    small = [i for i, value in enumerate(call.inputs) if value and value.elements <= MOST_SIZES]
+    try:
+        _infer(call, schema, {i: array for i in small if (array := call.known(i)) is not None})
+    except MismatchError as error:
+        return str(error)
+    return ""
+
+
+def inferred(call: Call, *operations: Operation, reads: Sequence[int] = ()) -> Lowered:
+    """Shapes by onnx's own inference, for rare operators. `reads` are the operands whose values it needs."""
     schema = schema_of(call.operator)
     if schema is None:
         raise UnresolvedError(f"is not in opset {call.operator.version} of the installed onnx package")
-    node = node_of(call.operator, call.inputs, call.output_count)
-    types = {f"x{i}": type_proto(value) for i, value in enumerate(call.inputs) if value is not None}
-    data = {f"x{i}": onnx.numpy_helper.from_array(call.array(i)) for i in reads if call.has(i)}
-    try:
-        results = onnx.shape_inference.infer_node_outputs(schema, node, types, data)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
-        raise MismatchError(f"is not valid: {error}") from None
-    tensors = [results.get(name, pb.TypeProto()).tensor_type for name in node.output]
+    results = _infer(call, schema, {i: call.array(i) for i in reads if call.has(i)})
+    tensors = [results.get(f"y{i}", pb.TypeProto()).tensor_type for i in range(call.output_count)]
     if not all(t.HasField("shape") and all(d.HasField("dim_value") for d in t.shape.dim) for t in tensors):
         raise UnresolvedError("has an output size that cannot be worked out without running it")
     shapes = [tuple(dim.dim_value for dim in tensor.shape.dim) for tensor in tensors]
