@@ -6,10 +6,11 @@ from typing import Any
 
 from nncomplexity.frontends.formats import FileFormat, require_format
 from nncomplexity.frontends.onnx.functions import Functions
+from nncomplexity.frontends.onnx.handlers import HANDLERS
 from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Parser, Step
 from nncomplexity.frontends.onnx.rules.base import MismatchError
 from nncomplexity.frontends.onnx.values import Value
-from nncomplexity.frontends.onnx.walk import HANDLERS, MALFORMED, Handler, Walk
+from nncomplexity.frontends.onnx.walk import MALFORMED, Handler, Walk
 from nncomplexity.frontends.sadl.reader import Network, read_network
 from nncomplexity.frontends.sadl.rules import GRID_TO_ONNX, OPSET, RULES, TO_NHWC, permuted
 from nncomplexity.frontends.sadl.translation import Translation, element_type
@@ -24,7 +25,7 @@ class _LayerWalk(Walk):
     """The ONNX walk, with SADL's names for operators and its order of axes."""
 
     def __init__(self, offsets: Mapping[str, int]) -> None:
-        super().__init__(Functions((), Parser({"": OPSET}, None, from_pytorch=False)), ())
+        super().__init__(Functions((), Parser({"": OPSET}, None, from_pytorch=False)), HANDLERS, ())
         self._offsets = offsets
 
     def _find_handler(self, operator: Operator) -> Handler:

@@ -116,7 +116,7 @@ class _UntilConvolution(Tracer):
         layer = plan.operations[0] if plan.operations else None
         if isinstance(layer, op.Convolution) and values[0].view.contents.varying:
             self.axes = len(layer.in_size) if len(values[0].view.layout.shape) == 4 else 0
-            raise self.questions.stop("the trial is over")
+            raise self.stop("the trial is over")
         return super().record(plan, values, given)
 
 

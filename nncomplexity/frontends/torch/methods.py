@@ -56,17 +56,16 @@ class Methods(OnCpu):
 
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
-        questions = tracer.questions
 
         def to_array(tensor: torch.Tensor, dtype: Any = None, force: bool = False) -> Any:
-            array = questions.array_of(tensor)
+            array = tracer.array_of(tensor)
             return array if dtype is None else array.astype(dtype)
 
         def set_requires_grad(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
             return tensor
 
         def differentiate(*args: Any, **kwargs: Any) -> None:
-            raise questions.stop("the model computes gradients, and a backward pass cannot be counted")
+            raise tracer.stop("the model computes gradients, and a backward pass cannot be counted")
 
         self.handlers |= {
             torch.autograd.grad: differentiate,
@@ -75,7 +74,7 @@ class Methods(OnCpu):
             private.SET_DATA: lambda tensor, data: assign_data(tracer, tensor, data),
             private.SET_REQUIRES_GRAD: set_requires_grad,
             torch.Tensor.requires_grad_: set_requires_grad,
-            torch.Tensor.tolist: questions.list_of,
+            torch.Tensor.tolist: tracer.list_of,
             torch.Tensor.numpy: to_array,
             torch.Tensor.__array__: to_array,
             torch.Tensor.__repr__: Shadow.__repr__,

@@ -41,7 +41,7 @@ def _attend(call: Call, query: Shape, key: Shape, value: Shape, past: int) -> Lo
 def attention(call: Call) -> Lowered:
     query = _by_head(call.shape(0), call.get("q_num_heads"))
     key, value = (_by_head(call.shape(position), call.get("kv_num_heads")) for position in (1, 2))
-    return _attend(call, query, key, value, call.shape(4)[2] if call.has(4) else 0)
+    return _attend(call, query, key, value, call.shape(4, 4)[2] if call.has(4) else 0)
 
 
 @rule("MultiHeadAttention", "matrix", DATA, DATA, DATA, Role.BIAS, MASK, DATA, domain=MICROSOFT)
@@ -91,7 +91,7 @@ def quantised_attention(call: Call) -> Lowered:
 @rule("RotaryEmbedding", "multiply", DATA, Role.INDEX, Role.LITERAL, Role.LITERAL, domain=MICROSOFT)
 def rotary_embedding(call: Call) -> Lowered:
     """Each rotated element takes one product with a cosine and one with a sine."""
-    shape, rotated = call.shape(), 2 * call.shape(2)[-1]
+    shape, rotated = call.shape(0, 3), 2 * call.shape(2, 1)[-1]
     width = shape[3] if len(shape) == 4 else shape[2] // (call.get("num_heads") or shape[2] // rotated)
     elements = prod(shape) // width * rotated
     return Lowered(op.products_and_sums(2 * elements, elements), [shape])

@@ -85,7 +85,7 @@ def recurrent(call: Call) -> Lowered:
     if batch_first:
         length, batch = batch, length
     axis = 1 if is_quantised else 2  # The quantised weights are stored transposed.
-    directions, expected, hidden = call.shape(1)[0], call.shape(1)[axis], call.shape(2)[axis]
+    directions, expected, hidden = call.shape(1, 3)[0], call.shape(1)[axis], call.shape(2, 3)[axis]
     require(width == expected, f"takes {expected} features, but gets {width}")
     state = (batch, directions, hidden) if batch_first else (directions, batch, hidden)
     require(not call.has(5) or call.shape(5) == state, f"needs an initial state of {shape_text(state)}")

@@ -78,12 +78,12 @@ def softmax(call: Call) -> Lowered:
 @rule("CumSum CumProd", "reduction", Role.DATA, Role.SHAPE)
 def running_total(call: Call) -> Lowered:
     shape = call.shape()
-    return Lowered((op.Reduction(prod(shape), (axis_of(call.ints(1)[0], len(shape)),)),), [shape])
+    return Lowered((op.Reduction(prod(shape), (axis_of(call.integer(1), len(shape)),)),), [shape])
 
 
 @rule("TopK", "reduction", Role.DATA, Role.SHAPE)
 def top_k(call: Call) -> Lowered:
     shape = call.shape()
-    axis, count = axis_of(call.get("axis", -1), len(shape)), call.ints(1)[0] if call.has(1) else call.get("k")
+    axis, count = axis_of(call.get("axis", -1), len(shape)), call.integer(1) if call.has(1) else call.get("k")
     require(0 <= count <= shape[axis], f"picks {count} of {shape[axis]} values")
     return Lowered((op.Reduction(prod(shape), (axis,)),), [replaced(shape, axis, count)] * 2, (None, INT64))
