@@ -18,7 +18,7 @@ from safetensors.numpy import load_file, save_file
 from benchmarks.harness import NNCOMPLEXITY, Row, installed, peak_megabytes, seconds, show
 from nncomplexity.api.compress import compress, decompress
 from nncomplexity.deepcabac.codec import encode
-from nncomplexity.deepcabac.tensor_files import from_mapping
+from nncomplexity.deepcabac.tensor_files import contents_by_name
 from nncomplexity.deepcabac.weights import Settings
 from nncomplexity.support.machine import usable_cores
 
@@ -127,7 +127,7 @@ def coded(
     what: str, weights: Weights, settings: Settings, peer: PeerRun | None, percent: float | None
 ) -> list[Row]:
     """Our times run from floating-point weights to the file's bytes, and back."""
-    content, encoding = timed(lambda: encode(from_mapping(weights).contents(()), settings))
+    content, encoding = timed(lambda: encode(contents_by_name(weights, (), {}), settings))
     decoded, decoding = timed(lambda: decompress(content))
     if not settings.trellis:
         integers = rounded(weights, settings.step)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from nncomplexity.deepcabac.fitting import fit
-from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.loops.entry import (
     SideInfo,
     choose_block,
@@ -18,6 +17,7 @@ from nncomplexity.deepcabac.loops.rangecoder import Ints, Values, empty_words, p
 from nncomplexity.deepcabac.loops.runs import PUBLISHED, Choice
 from nncomplexity.deepcabac.loops.scan import UNIFORM
 from nncomplexity.deepcabac.loops.trellis import cheapest_path, nearest_candidates
+from nncomplexity.graph.weights import Array
 
 TRIAL_VALUES = 1 << 15
 """How much of a block is coded in several ways to see which is smallest."""

@@ -11,9 +11,11 @@ import numpy as np
 from nncomplexity.deepcabac import blocks
 from nncomplexity.deepcabac.blocks import Mode
 from nncomplexity.deepcabac.container import DamagedError, Entry, Index, Stream, deflate, inflate, pack
-from nncomplexity.deepcabac.elements import INTEGERS, LARGEST, QUANTISED, dtype_of
-from nncomplexity.deepcabac.layout import Array, blocks_of
+from nncomplexity.deepcabac.elements import INTEGERS, LARGEST, QUANTISED
+from nncomplexity.deepcabac.layout import blocks_of
 from nncomplexity.deepcabac.weights import Contents, Settings, Use, Weight
+from nncomplexity.frontends.arrays import dtype_of
+from nncomplexity.graph.weights import Array
 from nncomplexity.support.machine import usable_cores
 from nncomplexity.support.progress import track
 

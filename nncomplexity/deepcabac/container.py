@@ -10,7 +10,8 @@ from typing import Annotated
 
 import msgspec
 
-from nncomplexity.deepcabac.elements import TYPES, dtype_of
+from nncomplexity.deepcabac.elements import TYPES
+from nncomplexity.frontends.arrays import dtype_of
 from nncomplexity.support.errors import InputError, refuse_newer
 from nncomplexity.support.machine import available_memory
 

@@ -1,10 +1,8 @@
 """The element types that a stream can hold."""
 
-from typing import Any
-
 import numpy as np
 
-from nncomplexity.support.errors import require_extra
+from nncomplexity.frontends.arrays import dtype_of
 
 LARGEST = {
     "bfloat16": (2 - 2.0**-7) * 2.0**127,
@@ -15,16 +13,6 @@ INTEGERS = frozenset({"bool"} | {f"{sign}int{bits}" for sign in ("", "u") for bi
 _FLOAT8 = {f"float8_{kind}" for kind in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu")}
 TYPES = QUANTISED | INTEGERS | _FLOAT8 | {"float4_e2m1fn", "complex64", "complex128"}
 _NARROW_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
-
-
-def dtype_of(type_name: str) -> np.dtype[Any]:
-    if type_name == "bool" or hasattr(np, type_name):
-        return np.dtype(type_name)
-    require_extra("coding", f"The type {type_name}", "ml_dtypes")
-    import ml_dtypes  # It takes longer to load than most models take to code.
-
-    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, type_name))
-    return dtype
 
 
 def stored_bytes(type_name: str, elements: int) -> int:

@@ -1,11 +1,8 @@
 """How a tensor is cut into blocks that are coded on their own. It follows from the shape alone."""
 
 from math import prod
-from typing import Any
 
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
+from nncomplexity.graph.weights import Array
 
 LARGEST_BLOCK = 1 << 22
 """Values. It bounds the working memory, and lets several threads share one large tensor."""

@@ -1,24 +1,20 @@
 """The PSNR of a model's output with decoded weights, against its output with the original ones."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.samples import Sample
+from nncomplexity.graph.weights import Array, RunWith, Sample
 from nncomplexity.report.coded import IDENTICAL_PSNR
 from nncomplexity.support.errors import InputError
-
-Runner = Callable[[Mapping[str, Array], Sequence[Sample]], list[list[Array]]]
-"""Runs the model with these tensors. For each sample it gives the outputs."""
 
 
 class Psnr:
     """The squared error is pooled over the samples, and the worst of the floating-point outputs counts."""
 
     def __init__(
-        self, run: Runner, original: Mapping[str, Array], samples: Sequence[Sample], peak: float | None
+        self, run: RunWith, original: Mapping[str, Array], samples: Sequence[Sample], peak: float | None
     ):
         self._run, self._samples = run, samples
         self._references = self._outputs(original)

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from nncomplexity.deepcabac.elements import TYPES, dtype_of
-from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.tensor_files import array_of, read_tensors
+from nncomplexity.deepcabac.elements import TYPES
+from nncomplexity.deepcabac.tensor_files import read_arrays
+from nncomplexity.frontends.arrays import array_of, dtype_of
 from nncomplexity.graph import Shape, Tensor
+from nncomplexity.graph.weights import Array, Sample
 from nncomplexity.support.errors import InputError, listing
 from nncomplexity.support.files import read_bytes
 
 FEWEST_VALUES = 1 << 15
 MOST_SAMPLES = 16
 
-Sample = Mapping[str, Array]
 Signature = Mapping[str, tuple[Shape, np.dtype[Any]]]
 """The shape and the type of each input."""
 
@@ -48,7 +48,7 @@ def given_samples(given: Any, signature: Signature) -> list[Sample]:
 def _sample(given: Any, signature: Signature, where: str) -> Sample:
     if isinstance(given, str | os.PathLike):
         path, where = Path(given), str(given)
-        given = _npy(path) if path.suffix.lower() == ".npy" else read_tensors(path).by_every_name()
+        given = _npy(path) if path.suffix.lower() == ".npy" else read_arrays(path)
     if isinstance(given, Mapping) and len(given) == len(signature) == 1:
         given = tuple(given.values())
     if not isinstance(given, Mapping):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from nncomplexity.deepcabac.codec import decode, encode
 from nncomplexity.deepcabac.container import unpack
-from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.weights import Contents, Settings
+from nncomplexity.graph.weights import Array
 from nncomplexity.report.coded import Trial
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.progress import track

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -13,8 +12,8 @@ import numpy as np
 
 from nncomplexity.counters.parameters import STATISTIC_NAME
 from nncomplexity.deepcabac.elements import INTEGERS, QUANTISED, TYPES
-from nncomplexity.deepcabac.layout import Array
 from nncomplexity.graph import Role, Shape, Tensor, shape_text
+from nncomplexity.graph.weights import Array
 from nncomplexity.support.errors import InputError, listing, suggestion
 
 FINER = 64
@@ -166,27 +165,6 @@ def use_of_parameter(tensor: Tensor, role: Role) -> Use:
     if role in (Role.BIAS, Role.SCALE) or (role is Role.DATA and sum(size > 1 for size in shape) < 2):
         return Use.FINE
     return use_by_shape(tensor.name, shape)
-
-
-def required_values(tensor: Tensor) -> Array:
-    values = tensor.values()
-    if values is None:
-        raise InputError(
-            f"The values of tensor '{tensor.name}' are absent, so it cannot be coded. "
-            "Put the weights file beside the model, or load the weights."
-        )
-    return values
-
-
-def unique_names(names: Sequence[str]) -> list[str]:
-    """Subgraphs may use a name again. It then gets `#2`, `#3` and so on."""
-    taken, seen, unique = set(names), Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        while seen[name] > 1 and f"{name}#{seen[name]}" in taken:
-            seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
-    return unique
 
 
 def require_positive(value: float | None, what: str) -> None:

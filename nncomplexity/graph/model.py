@@ -1,12 +1,15 @@
-"""What geometry asks of a front end: a model's inputs, and its graph at given input shapes."""
+"""What is asked of a front end: a model's inputs, its graph at given shapes, its weights, and a run."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nncomplexity.graph.structure import Graph
-from nncomplexity.graph.tensors import Shape
+from nncomplexity.graph.tensors import Shape, Tensor
+from nncomplexity.graph.weights import SavedTensor, Weights, required_values, unique_names
 from nncomplexity.support.errors import InputError
 
 MOST_NODES = 1_000_000
@@ -25,10 +28,27 @@ class Input:
     channels_last: bool = False
 
 
+class Task:
+    """All that another process needs to run a model. Plain `pickle` can carry it."""
+
+    sees_only_launches = False
+    """On a GPU, the runtime's profiler can time layers only in a process whose launches block."""
+
+    def notes(self) -> list[str]:
+        """How the run differs from an ordinary one."""
+        return []
+
+
 class Model(ABC):
     name: str
     framework: str
-    """`ONNX`, `PyTorch` or `SADL`."""
+    """`ONNX`, `PyTorch` or `SADL`. It is for people to read: nothing depends on it."""
+    runtime: str
+    """What runs the model."""
+    runtime_packages: Sequence[str] = ()
+    """The packages that may hold the runtime, the better one first."""
+    is_traceable = False
+    """Whether `traceable` works."""
     files: Sequence[Path] = ()
     """What the model was read from. No output may replace these."""
     inputs: Sequence[Input]
@@ -38,6 +58,20 @@ class Model(ABC):
     @abstractmethod
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         """The graph of one call, given a shape for every input. Raises ShapeError."""
+
+    @abstractmethod
+    def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> Task:
+        """A real call at these shapes. Raises InputError with the reason if there can be none."""
+
+    def weights(self, parameters: Sequence[Tensor]) -> Weights:
+        """The values of `parameters`, and of whatever else is needed to load the model again."""
+        names = unique_names([tensor.name for tensor in parameters])
+        pairs = zip(names, parameters, strict=True)
+        return Weights([SavedTensor(name, required_values(tensor), tensor) for name, tensor in pairs])
+
+    def traceable(self, shapes: Mapping[str, Shape]) -> AbstractContextManager[tuple[Any, Any]]:
+        """A module that takes and returns only tensors, with real inputs, for another tool to trace."""
+        raise NotImplementedError
 
 
 def looks_channels_last(dims: Sequence[int | None]) -> bool:

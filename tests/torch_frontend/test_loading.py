@@ -223,12 +223,13 @@ def test_recipes_work_in_a_fresh_process(file):
     live = load_torch(Local(), ({"picture": torch.ones(1, 3, 4, 4)},), {"gain": 2}, Options())
     file.write_text(CODE.replace(".cuda()", ""))
     named = load_torch(f"{file}:Codec", None, None, Options(arguments={"width": 5}, method="decode"))
-    recipes = [live.recipe({"x.picture": (1, 3, 6, 8)}), named.recipe({"latent": (1, 5, 2, 3)})]
+    recipes = [live.task({"x.picture": (1, 3, 6, 8)}, True), named.task({"latent": (1, 5, 2, 3)}, True)]
     child = (
         "import pickle, sys\n"
-        "for recipe in pickle.load(sys.stdin.buffer):\n"
-        "    call, args, kwargs = recipe.build('cpu')\n"
-        "    print(*call(*args, **kwargs).shape)"
+        "for task in pickle.load(sys.stdin.buffer):\n"
+        "    loaded = pickle.loads(task.recipe).load('cpu')\n"
+        "    args, kwargs = loaded.arguments()\n"
+        "    print(*loaded.call(*args, **kwargs).shape)"
     )
     done = subprocess.run([sys.executable, "-c", child], input=pickle.dumps(recipes), capture_output=True)
     assert done.stdout.decode().splitlines() == ["1 2 6 8", "1 3 4 6"], done.stderr.decode()

@@ -1,27 +1,20 @@
 """Runs fvcore on a PyTorch model, at a size that fits."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import Any
-
-import torch
 
 from nncomplexity.analyses.crosscheck.explain import explain
 from nncomplexity.counters.formulas import terms
 from nncomplexity.counters.memory import MemoryCounter
-from nncomplexity.frontends.torch.inputs import callable_of, real_input
-from nncomplexity.frontends.torch.methods import OnCpu
-from nncomplexity.frontends.torch.model import TorchModel
-from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.source_lines import failure_text
-from nncomplexity.frontends.torch.state import set_evaluation_mode
 from nncomplexity.frontends.torch.values import MEMORY_MARGIN, free_bytes
 from nncomplexity.graph import Shape
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model, ShapeError
 from nncomplexity.options import Convention
 from nncomplexity.report.crosscheck import CrossCheck
-from nncomplexity.support.errors import InputError, require_extra
+from nncomplexity.support.errors import require_extra
 
 QUICK_MACS = 20e9
 """About a second on one core."""
@@ -30,8 +23,6 @@ SMALLER_SIDES = (512, 256, 128, 64)
 
 def cross_check(model: Model, shapes: Mapping[str, Shape], convention: Convention = "nnvc") -> CrossCheck:
     """fvcore's count and ours, at `shapes` or, if a real run would be slow or too large, at smaller ones."""
-    if not isinstance(model, TorchModel):
-        raise InputError(f"--cross-check runs fvcore, which takes PyTorch models, and {model.name} is none.")
     require_extra("torch", "--cross-check", "fvcore")
     chosen, flow = _size_that_fits(model, dict(shapes))
     found: dict[str, Any] = {"convention": convention, "input_shapes": chosen, "is_reduced": chosen != shapes}
@@ -44,7 +35,7 @@ def cross_check(model: Model, shapes: Mapping[str, Shape], convention: Conventio
     return CrossCheck(**found, operators=explain(flow, convention, theirs, with_rules, skipped))
 
 
-def _size_that_fits(model: TorchModel, shapes: dict[str, Shape]) -> tuple[dict[str, Shape], Flow | None]:
+def _size_that_fits(model: Model, shapes: dict[str, Shape]) -> tuple[dict[str, Shape], Flow | None]:
     best: tuple[dict[str, Shape], Flow | None] = (shapes, None)
     for candidate in (shapes, *_smaller(model, shapes)):
         with suppress(ShapeError):
@@ -57,7 +48,7 @@ def _size_that_fits(model: TorchModel, shapes: dict[str, Shape]) -> tuple[dict[s
     return best
 
 
-def _smaller(model: TorchModel, shapes: dict[str, Shape]) -> Iterator[dict[str, Shape]]:
+def _smaller(model: Model, shapes: dict[str, Shape]) -> Iterator[dict[str, Shape]]:
     """All image-shaped inputs in proportion, with the largest one at most so many positions a side."""
     last = {each.name for each in model.inputs if each.channels_last}
     sides = {name: (1, 2) if name in last else (-2, -1) for name, shape in shapes.items() if len(shape) > 2}
@@ -70,33 +61,12 @@ def _smaller(model: TorchModel, shapes: dict[str, Shape]) -> Iterator[dict[str, 
         yield {name: tuple(shape) for name, shape in smaller.items()}
 
 
-class _Flat(torch.nn.Module):
-    """fvcore traces a module that takes and returns tensors only."""
-
-    def __init__(self, model: TorchModel, names: list[str]) -> None:
-        super().__init__()
-        self.inner = model.module
-        self._call: Any = lambda *args, **kwargs: callable_of(model.module, model.method)(*args, **kwargs)
-        self._arguments, self._names = model.arguments, names
-
-    def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        args, kwargs = self._arguments.filled(dict(zip(self._names, tensors, strict=True)).__getitem__)
-        with OnCpu():
-            return tuple(named_tensors(self._call(*args, **kwargs), "").values())
-
-
-def _run_fvcore(model: TorchModel, shapes: Mapping[str, Shape]) -> tuple[dict[str, int], set[str], set[str]]:
-    with model.borrowed() as snapshot, ExitStack() as originals, torch.no_grad():
+def _run_fvcore(model: Model, shapes: Mapping[str, Shape]) -> tuple[dict[str, int], set[str], set[str]]:
+    with model.traceable(shapes) as (module, inputs):
         from fvcore.nn import FlopCountAnalysis
         from fvcore.nn.flop_count import _DEFAULT_SUPPORTED_OPS
 
-        for tensor in snapshot.tensors:  # This run is real, and may write to weights.
-            originals.callback(setattr, tensor, "data", tensor.data)
-            tensor.data = tensor.data.to("cpu", copy=True)
-        set_evaluation_mode(snapshot.modules)
-        examples = model.arguments.tensors()
-        inputs = tuple(real_input(x, shapes[name], seed) for seed, (name, x) in enumerate(examples.items()))
-        analysis = FlopCountAnalysis(_Flat(model, list(examples)), inputs)
+        analysis = FlopCountAnalysis(module, inputs)
         analysis.unsupported_ops_warnings(False).uncalled_modules_warnings(False).tracer_warnings("none")
         counts = {name: round(macs) for name, macs in analysis.by_operator().items()}
         with_rules = {"conv", *(name.removeprefix("aten::") for name in _DEFAULT_SUPPORTED_OPS)}

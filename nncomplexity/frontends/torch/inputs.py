@@ -37,6 +37,10 @@ class Arguments:
             {name: with_tensors(value, name, make) for name, value in self.kwargs.items()},
         )
 
+    def real_tensors(self, shapes: Mapping[str, Shape]) -> dict[str, torch.Tensor]:
+        examples = enumerate(self.tensors().items())
+        return {name: real_input(example, tuple(shapes[name]), seed) for seed, (name, example) in examples}
+
 
 def _parameters(call: Any) -> list[_Parameter]:
     if (names := script_argument_names(call)) is not None:

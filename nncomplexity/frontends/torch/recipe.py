@@ -10,22 +10,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.frontends.torch.inputs import Arguments, callable_of, real_input
+from nncomplexity.frontends.torch.inputs import Arguments, callable_of
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.sources import Source
 from nncomplexity.frontends.torch.state import Snapshot, set_evaluation_mode
 from nncomplexity.graph import Shape
 from nncomplexity.support.errors import InputError, require_extra
-
-
-def real_arguments(
-    arguments: Arguments, shapes: Mapping[str, Shape], device: str | torch.device
-) -> tuple[list[Any], dict[str, Any]]:
-    examples = arguments.tensors()
-    seeds = {name: seed for seed, name in enumerate(examples)}
-    return arguments.filled(
-        lambda name: real_input(examples[name], tuple(shapes[name]), seeds[name]).to(device)
-    )
 
 
 @dataclass(frozen=True)
@@ -39,7 +29,8 @@ class Loaded:
     _device: str
 
     def arguments(self) -> tuple[list[Any], dict[str, Any]]:
-        return real_arguments(self._arguments, self._shapes, self._device)
+        tensors = self._arguments.real_tensors(self._shapes)
+        return self._arguments.filled(lambda name: tensors[name].to(self._device))
 
 
 @dataclass(frozen=True)
@@ -75,11 +66,6 @@ class Recipe:
                 f"The model could not be rebuilt for measuring: {failure_text(error)}."
             ) from error
         return Loaded(module, callable_of(module, self.method), arguments, self.shapes, device)
-
-    def build(self, device: str) -> tuple[Any, list[Any], dict[str, Any]]:
-        """The callable, its positional arguments and its keywords."""
-        loaded = self.load(device)
-        return loaded.call, *loaded.arguments()
 
 
 def _script_from(content: bytes) -> Any:

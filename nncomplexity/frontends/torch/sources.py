@@ -14,9 +14,9 @@ from torch import nn
 
 from nncomplexity.frontends.sources import is_python
 from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.checkpoints import Opened, load_weights, open_saved
 from nncomplexity.frontends.torch.importing import imported
 from nncomplexity.frontends.torch.methods import OnCpu
-from nncomplexity.frontends.torch.saved import Opened, load_weights, open_saved
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import seeded
 from nncomplexity.support.errors import InputError, listing, suggestion

@@ -2,18 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import onnx
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, external_data_helper, numpy_helper
 
-from nncomplexity.deepcabac.container import LARGEST_GRAPH
-from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.samples import Sample
-from nncomplexity.deepcabac.weights import Named, Use, required_values, unique_names
+from nncomplexity.frontends.onnx.files import LARGEST_FILE
 from nncomplexity.frontends.onnx.program import Parser
 from nncomplexity.frontends.onnx.values import sparse_value, stored_value
-from nncomplexity.graph import Shape, shape_text
+from nncomplexity.graph import Tensor, shape_text
+from nncomplexity.graph.weights import Array, Sample, SavedTensor, Weights, required_values, unique_names
 from nncomplexity.support.errors import InputError, listing, require_extra
 
 Slot = tuple[str, TensorProto]
@@ -22,18 +21,22 @@ IN_GRAPH = " (in the graph)"
 _DATA_FIELDS = [f.name for f in TensorProto.DESCRIPTOR.fields if f.name.endswith("_data")] + ["data_location"]
 
 
-def take_parameters(
-    model: ModelProto, folder: Path | None, uses: Mapping[tuple[str, Shape], Use]
-) -> list[Named]:
-    """Empties the tensors that `uses` names. The model then needs no external file."""
-    slots = _slots(model, folder, {name for name, _ in uses})
-    taken = []
-    for unique, (name, proto) in slots.items():
-        if use := uses.get((name, tuple(proto.dims))):
-            taken.append((unique, required_values(stored_value(name, proto, folder)), use))
+def weights_of(original: ModelProto, folder: Path | None, parameters: Sequence[Tensor]) -> Weights:
+    """The graph that is left needs no external file."""
+    model = ModelProto()
+    model.CopyFrom(original)
+    wanted = {(tensor.name, tensor.shape or ()): tensor for tensor in parameters}
+    tensors = []
+    for unique, (name, proto) in _slots(model, folder, {name for name, _ in wanted}).items():
+        if parameter := wanted.get((name, tuple(proto.dims))):
+            tensors.append(SavedTensor(unique, required_values(stored_value(name, proto, folder)), parameter))
             _empty(proto)
     _load_external(model, folder)
-    return taken
+    taken = {tensor.name for tensor in tensors}
+    left = [tensor for tensor in parameters if tensor.name not in taken]
+    for name, tensor in zip(unique_names([tensor.name + IN_GRAPH for tensor in left]), left, strict=True):
+        tensors.append(SavedTensor(name, required_values(tensor), tensor, is_replaceable=False))
+    return Weights(tensors, partial(_run, model), bare_graph=model.SerializeToString)
 
 
 def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path | None = None) -> ModelProto:
@@ -42,7 +45,7 @@ def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path |
     `folder` is that of a user's file, which must have a place for every tensor. Like a stream's own graph,
     it still holds those that could not be taken out.
     """
-    if sum(array.nbytes for array in tensors.values()) > LARGEST_GRAPH:
+    if sum(array.nbytes for array in tensors.values()) > LARGEST_FILE:
         raise InputError("These weights pass ONNX's limit of 2 GiB for one file. Decompress to .safetensors.")
     model = ModelProto()
     model.CopyFrom(graph)
@@ -67,7 +70,7 @@ def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path |
     return model
 
 
-def run(graph: ModelProto, tensors: Mapping[str, Array], samples: Sequence[Sample]) -> list[list[Array]]:
+def _run(graph: ModelProto, tensors: Mapping[str, Array], samples: Sequence[Sample]) -> list[list[Array]]:
     require_extra("cpu", "The PSNR of an ONNX model", "onnxruntime")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
