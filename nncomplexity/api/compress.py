@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,11 @@ from nncomplexity.api.result import Shown
 from nncomplexity.deepcabac import codec, job
 from nncomplexity.deepcabac.container import DamagedError, Stream, unpack
 from nncomplexity.deepcabac.job import Request, Source
-from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.tensor_files import (
-    CHECKPOINT_ENDINGS,
-    ENDINGS,
-    WholeModelError,
-    array_of,
-    from_mapping,
-    read_tensors,
-    safetensors_of,
-)
+from nncomplexity.deepcabac.tensor_files import contents_by_name, read_arrays, safetensors_of
 from nncomplexity.document import Document
+from nncomplexity.frontends.arrays import array_of
+from nncomplexity.frontends.weight_files import read_weights
+from nncomplexity.graph.weights import Array
 from nncomplexity.options import Options, make_options
 from nncomplexity.report.base import plain_data
 from nncomplexity.report.coded import Compression
@@ -33,6 +26,8 @@ from nncomplexity.writers import FORMAT_OF_ENDING
 File = str | os.PathLike[str]
 PerWeight = File | Mapping[str, Any]
 COUNTING_OPTIONS = ("convention", "sparse", "precision")
+CHECKPOINT_ENDINGS = (".pt", ".pth", ".ckpt", ".bin", ".tar")
+WEIGHT_ENDINGS = (".safetensors", ".npz", *CHECKPOINT_ENDINGS)
 MODEL_ENDINGS = (".onnx", ".sadl", ".py", ".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt")
 
 
@@ -128,7 +123,7 @@ def compress(
 
 def _per_weight(given: PerWeight | None) -> Mapping[str, Array] | None:
     if isinstance(given, str | os.PathLike):
-        return read_tensors(Path(given)).by_every_name()
+        return read_arrays(Path(given))
     return None if given is None else {name: array_of(value) for name, value in given.items()}
 
 
@@ -147,14 +142,15 @@ def _open(
         raise InputError(f"{source} is coded already. Read it with: nncomplexity decompress")
     if key is not None and ending not in CHECKPOINT_ENDINGS:
         raise InputError("--key picks a state dict in a PyTorch checkpoint, and this is none. Leave it out.")
-    if isinstance(source, Mapping) or ending in ENDINGS:
-        files = [Path(source)] if ending else []
-        with suppress(WholeModelError):
-            tensors = read_tensors(files[0], key, options.trust) if files else from_mapping(source)
-            if given:
-                raise InputError(f"'{given[0]}' is for a model, and these are weights alone. Leave it out.")
-            return Source(files[0].stem if files else "weights", tensors.contents(exact), files)
-    return _open_model(source, options, call, exact, parameters_only)
+    file = read_weights(Path(source), options.trust) if ending in WEIGHT_ENDINGS else None
+    if not isinstance(source, Mapping) and (file is None or file.networks):
+        return _open_model(source, options, call, exact, parameters_only)
+    if given:
+        raise InputError(f"'{given[0]}' is for a model, and these are weights alone. Leave it out.")
+    if file is None:
+        return Source("weights", contents_by_name(source, exact, {}))
+    contents = contents_by_name(file.state_dicts[file.choose(key)], exact, file.metadata)
+    return Source(file.path.stem, contents, [file.path])
 
 
 def _open_model(
@@ -212,8 +208,8 @@ def _onnx_of(stream: Stream, tensors: Mapping[str, Array], model: File | None) -
     import onnx
     from google.protobuf.message import DecodeError
 
-    from nncomplexity.deepcabac.onnx_graph import with_tensors
     from nncomplexity.frontends.onnx.files import read_model
+    from nncomplexity.frontends.onnx.weights import with_tensors
 
     try:
         graph = onnx.load_model_from_string(stream.graph()) if model is None else read_model(Path(model))

@@ -81,7 +81,7 @@ def evaluate(proposal: Proposal, extras: Extras) -> Report:
                 raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
             refuse_overwriting(extras.protect, count.model.files)
             counts.append(count)
-    if extras.cross_check and all(model.framework != "PyTorch" for model in models):
+    if extras.cross_check and not any(count.model.is_traceable for count in counts):
         raise InputError("--cross-check runs fvcore, which takes only PyTorch models. Leave it out.")
     combine(proposal, list(models))  # A proposal that is not valid fails before anything is measured.
     for count, model in zip(counts, models, strict=True):
@@ -130,7 +130,7 @@ def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
             raise
         except InputError as error:
             model.add_gaps([f"There is no coded size. {error}"])
-    if extras.cross_check and model.framework == "PyTorch":
+    if extras.cross_check and count.model.is_traceable:
         from nncomplexity.analyses.crosscheck.run import cross_check
 
         model.cross_check = cross_check(count.model, count.placement.shapes, count.options.convention)

@@ -4,13 +4,13 @@ from bisect import bisect
 
 import numpy as np
 
-from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.loops import survey
 from nncomplexity.deepcabac.loops.entry import SideInfo
 from nncomplexity.deepcabac.loops.priors import CLASS_SIZES
 from nncomplexity.deepcabac.loops.rangecoder import Ints, Values
 from nncomplexity.deepcabac.loops.runs import DENSE, SPARSE
 from nncomplexity.deepcabac.loops.scan import PATCHY, UNIFORM, USUAL
+from nncomplexity.graph.weights import Array
 
 MOST_KERNELS = 20_000
 """How many are looked at."""

@@ -8,13 +8,13 @@ from typing import Any
 
 from nncomplexity.deepcabac.codec import encode
 from nncomplexity.deepcabac.container import unpack
-from nncomplexity.deepcabac.layout import Array
-from nncomplexity.deepcabac.psnr import Psnr, Runner
+from nncomplexity.deepcabac.psnr import Psnr
 from nncomplexity.deepcabac.samples import generated_samples, given_samples, signature_of
 from nncomplexity.deepcabac.search import Metric, Search, quality_of
 from nncomplexity.deepcabac.sizing import tensor_sizes
 from nncomplexity.deepcabac.weights import CONTEXTS, Contents, Settings, require_positive
 from nncomplexity.graph import Tensor, shape_text
+from nncomplexity.graph.weights import Array, RunWith
 from nncomplexity.report.coded import CodedSize, Compression, Quality
 from nncomplexity.support.errors import InputError, listing, suggestion
 
@@ -26,7 +26,7 @@ class Source:
     name: str
     contents: Contents
     files: Sequence[Path] = ()
-    run: Runner | None = None
+    run: RunWith | None = None
     """None if there is no model to run."""
     inputs: Sequence[Tensor] = ()
     notes: Sequence[str] = ()

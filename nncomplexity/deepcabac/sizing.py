@@ -8,8 +8,8 @@ import numpy as np
 from nncomplexity.deepcabac.codec import byte_planes, decode, run_jobs, scale
 from nncomplexity.deepcabac.container import Entry, Stream
 from nncomplexity.deepcabac.elements import stored_bytes
-from nncomplexity.deepcabac.layout import Array
 from nncomplexity.deepcabac.weights import Use, Weight
+from nncomplexity.graph.weights import Array
 from nncomplexity.report.coded import TensorSize
 from nncomplexity.support.errors import require_extra
 

@@ -13,7 +13,8 @@ import psutil
 import pytest
 
 from nncomplexity.analyses.probe import process, resident
-from nncomplexity.analyses.probe.job import Cause, Job, OnnxTask
+from nncomplexity.analyses.probe.job import Cause, Job
+from nncomplexity.frontends.tasks import OnnxTask
 from tests.probe.models import fan_out
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

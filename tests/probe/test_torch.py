@@ -1,5 +1,4 @@
 import os
-import pickle
 import time
 
 import pytest
@@ -7,7 +6,7 @@ import torch
 from torch import nn
 
 from nncomplexity.analyses.probe import child
-from nncomplexity.analyses.probe.job import Cause, Job, TorchTask
+from nncomplexity.analyses.probe.job import Cause, Job
 from tests.probe.models import counted, probed
 
 
@@ -17,7 +16,7 @@ def perform(tmp_path):
 
     def run(module, *args, time_layers=False):
         count = counted(module, args)
-        task = TorchTask(pickle.dumps(count.model.recipe(count.placement.shapes)))
+        task = count.model.task(count.placement.shapes, True)
         job = Job(task, "cpu", torch.get_num_threads(), 0.02, time_layers)
         with torch.enable_grad():
             return child.perform(job, tmp_path, child.Steps(len))

@@ -23,12 +23,12 @@ from nncomplexity.analyses.probe.job import (
     STEPS_FILE,
     Cause,
     Job,
-    OnnxTask,
     Outcome,
     ProbeError,
     Runner,
 )
 from nncomplexity.analyses.probe.resident import resident_rise
+from nncomplexity.frontends.tasks import OnnxTask
 from nncomplexity.report.measured import Figures
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.machine import logical_cores

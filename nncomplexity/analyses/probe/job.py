@@ -5,39 +5,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
+from nncomplexity.graph.model import Task
 from nncomplexity.report.measured import Device, Figures, LayerTime
 from nncomplexity.support.machine import Gpu
 
 JOB_FILE, STEPS_FILE, OUTCOME_FILE, LOG_FILE = "job", "steps", "outcome", "log"
 
 
-class Feed(NamedTuple):
-    """An input of an ONNX graph. A weight is one too, if the export left its values out."""
-
-    shape: tuple[int, ...]
-    dtype: str
-    is_weight: bool
-
-
-@dataclass(frozen=True)
-class OnnxTask:
-    model: str | bytes
-    """A path, or the model itself."""
-    folder: str | None
-    """Where external weights lie."""
-    feeds: dict[str, Feed]
-    fold_constants: bool = True
-
-
-@dataclass(frozen=True)
-class TorchTask:
-    recipe: bytes
-    """Pickled, because unpickling imports torch, which must wait until the child reports its steps."""
-
-
 @dataclass(frozen=True)
 class Job:
-    task: OnnxTask | TorchTask
+    task: Task
     device: Device
     threads: int
     time_budget: float

@@ -1,38 +1,35 @@
 """From a counted model to its measured figures."""
 
 import dataclasses
-import pickle
 import platform
 from collections.abc import Iterator
 from importlib import metadata
-from importlib.util import find_spec
-from typing import Any
 
 from msgspec.structs import replace
 
 from nncomplexity.analyses.probe import sizing
 from nncomplexity.analyses.probe.gpu import NO_GPU
 from nncomplexity.analyses.probe.guard import require_room
-from nncomplexity.analyses.probe.job import Cause, Job, OnnxTask, Outcome, ProbeError, TorchTask
+from nncomplexity.analyses.probe.job import Cause, Job, Outcome, ProbeError
 from nncomplexity.analyses.probe.process import run_job
 from nncomplexity.counters.count import Count
+from nncomplexity.graph.model import Model, Task
 from nncomplexity.graph.structure import bodies_of
 from nncomplexity.report.complexity import ModelReport
 from nncomplexity.report.geometry import Geometry
 from nncomplexity.report.measured import Device, Environment, Figures, Measured, ProbeOptions
 from nncomplexity.support import machine
-from nncomplexity.support.errors import InputError, install_command
+from nncomplexity.support.errors import InputError
 
-RUNTIMES = {"ONNX": "onnxruntime", "PyTorch": "PyTorch"}
-PACKAGES = {"ONNX": ("onnxruntime-gpu", "onnxruntime"), "PyTorch": ("torch",)}
+FOLDED_SHARE = 0.01
 
 
 def measure(count: Count, report: ModelReport, options: ProbeOptions) -> Measured:
     """A run that fails or is refused raises nothing: its cause is in `gaps`."""
-    measured = Measured(environment=_environment(count.model.framework, report.geometry, options))
+    measured = Measured(environment=_environment(count.model, report.geometry, options))
     try:
         task = _task(count)
-    except (ProbeError, InputError) as error:
+    except InputError as error:
         measured.not_measured = {"cpu": str(error), "gpu": str(error)}
         measured.gaps.append(f"Time and memory were not measured. {error}")
         return measured
@@ -45,12 +42,10 @@ def measure(count: Count, report: ModelReport, options: ProbeOptions) -> Measure
     return measured
 
 
-def _environment(framework: str, geometry: Geometry, options: ProbeOptions) -> Environment:
+def _environment(model: Model, geometry: Geometry, options: ProbeOptions) -> Environment:
     gpus = machine.gpus()
     kinds = list(dict.fromkeys(gpus))
-    versions = (
-        each.version for name in PACKAGES.get(framework, ()) for each in metadata.distributions(name=name)
-    )
+    versions = (each.version for name in model.runtime_packages for each in metadata.distributions(name=name))
     return Environment(
         cpu_type=machine.cpu_name(),
         cpu_cores=machine.physical_cores(),
@@ -59,7 +54,7 @@ def _environment(framework: str, geometry: Geometry, options: ProbeOptions) -> E
         gpu_type=", ".join(gpu.name for gpu in kinds) or None,
         gpu_count=len(gpus),
         gpu_memory_bytes=kinds[0].memory_bytes if len(kinds) == 1 else None,
-        framework=RUNTIMES.get(framework, framework),
+        framework=model.runtime,
         framework_version=next(versions, None),
         system=f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
         patch=geometry.patch and (geometry.patch[0], geometry.patch[1]),
@@ -67,34 +62,24 @@ def _environment(framework: str, geometry: Geometry, options: ProbeOptions) -> E
     )
 
 
-def _task(count: Count) -> OnnxTask | TorchTask:
-    model: Any = count.model
-    if model.framework == "SADL":
-        raise ProbeError(
-            "SADL's own run time cannot be measured here, and another runtime's would say nothing about it. "
-            "Time the model in SADL itself, or probe the ONNX model that it was converted from."
-        )
+def _task(count: Count) -> Task:
     if count.options.scope:
-        raise ProbeError(
+        raise InputError(
             f"A run would be the whole model's, and --scope counts only '{count.options.scope}'. "
             "Leave --scope out, and see each part's time with --time-layers."
         )
-    if model.framework == "PyTorch":
-        return TorchTask(pickle.dumps(model.recipe(count.placement.shapes)))
-    if find_spec("onnxruntime") is None:
-        raise ProbeError(
-            "Running an ONNX model needs onnxruntime, which comes with the 'cpu' extra, or with 'gpu' for an "
-            f"NVIDIA GPU. Run one of: {install_command('cpu')}, or {install_command('gpu')}"
-        )
-    from nncomplexity.analyses.probe.onnx_task import onnx_task
+    return count.model.task(count.placement.shapes, fold_constants=not _folding_drops_work(count))
 
-    return onnx_task(model, count)
+
+def _folding_drops_work(count: Count) -> bool:
+    """Whether counted work depends on no input. A runtime may do it once, while loading."""
+    constant = set(count.flow.constant_nodes)
+    charges = count.counter.charges
+    return sum(c.macs for c in charges if c.node in constant) > FOLDED_SHARE * count.macs
 
 
 class _Probe:
-    def __init__(
-        self, count: Count, task: OnnxTask | TorchTask, options: ProbeOptions, measured: Measured
-    ) -> None:
+    def __init__(self, count: Count, task: Task, options: ProbeOptions, measured: Measured) -> None:
         self._count, self._task, self._options, self._measured = count, task, options, measured
         self._needed = sizing.weight_bytes(count) + (measured.computed_bytes or 0)
 
@@ -116,8 +101,7 @@ class _Probe:
 
     def _figures(self, device: Device) -> Figures:
         options, environment = self._options, self._measured.environment
-        # onnxruntime's profiler sees only launches on a GPU, so layers need a process whose launches block.
-        apart = options.time_layers and device == "gpu" and isinstance(self._task, OnnxTask)
+        apart = options.time_layers and device == "gpu" and self._task.sees_only_launches
         layers = options.time_layers and not apart
         job = Job(self._task, device, environment.threads, options.time_budget, layers, self._needed)
         outcome = self._run(job)
@@ -185,7 +169,7 @@ def _macs_that_ran(count: Count) -> int | None:
     return None if count.gaps or _takes_own_path(count) else count.macs
 
 
-def _notes(count: Count, task: OnnxTask | TorchTask, threads: int) -> Iterator[str]:
+def _notes(count: Count, task: Task, threads: int) -> Iterator[str]:
     options, geometry = count.options, count.placement.geometry
     if geometry.block and geometry.blocks_per_picture:
         calls = -(-geometry.blocks_per_picture // geometry.batch)
@@ -197,9 +181,6 @@ def _notes(count: Count, task: OnnxTask | TorchTask, threads: int) -> Iterator[s
         yield "The runtime multiplies zeros too, so GMAC/s uses the dense count."
     if _takes_own_path(count):
         yield "The model branches or loops. This is the path of generated inputs, so GMAC/s is withheld."
-    if isinstance(task, OnnxTask) and not task.fold_constants:
-        yield "Constant folding is off, because it would remove counted work that depends on no input."
-    if isinstance(task, OnnxTask) and any(feed.is_weight for feed in task.feeds.values()):
-        yield "The weights that the file leaves out were random inputs, which onnxruntime cannot prepare."
+    yield from task.notes()
     if threads > (cores := machine.usable_cores() or threads):
         yield f"{threads} threads shared {cores} usable cores."

@@ -11,8 +11,9 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 
 from nncomplexity.analyses.probe import onnx_profile
-from nncomplexity.analyses.probe.job import Cause, Feed, Job, OnnxTask, Peak, ProbeError
+from nncomplexity.analyses.probe.job import Cause, Job, Peak, ProbeError
 from nncomplexity.analyses.probe.onnx_profile import CPU, CUDA, Event
+from nncomplexity.frontends.tasks import Feed, OnnxTask
 from nncomplexity.report.measured import LayerTime
 from nncomplexity.support.errors import install_command
 

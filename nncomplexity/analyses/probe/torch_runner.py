@@ -10,8 +10,9 @@ from typing import Any
 import torch
 from torch.autograd.profiler import profile
 
-from nncomplexity.analyses.probe.job import Cause, Job, Peak, ProbeError, TorchTask
+from nncomplexity.analyses.probe.job import Cause, Job, Peak, ProbeError
 from nncomplexity.analyses.probe.torch_layers import module_times, operator_times
+from nncomplexity.frontends.tasks import TorchTask
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.recipe import Loaded
 from nncomplexity.report.measured import LayerTime

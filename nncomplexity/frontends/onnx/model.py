@@ -1,6 +1,6 @@
-"""An ONNX model, as geometry sees it."""
+"""An ONNX file as a Model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from nncomplexity.frontends.onnx.files import read_model
@@ -11,8 +11,9 @@ from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Parser, require_closed, versions_of
 from nncomplexity.frontends.onnx.values import TYPES, Value
 from nncomplexity.frontends.onnx.walk import Walk, flattened
-from nncomplexity.graph import Graph, Shape, Stored
-from nncomplexity.graph.model import Model
+from nncomplexity.graph import Graph, Shape, Stored, Tensor
+from nncomplexity.graph.model import Model, Task
+from nncomplexity.graph.weights import Weights
 from nncomplexity.support.errors import InputError, listing
 
 OLDEST_OPSET = 7
@@ -20,6 +21,8 @@ OLDEST_OPSET = 7
 
 class OnnxModel(Model):
     framework = "ONNX"
+    runtime = "onnxruntime"
+    runtime_packages = ("onnxruntime-gpu", "onnxruntime")
 
     def __init__(self, proto: pb.ModelProto, name: str, path: Path | None = None) -> None:
         """`path` is the file that `proto` was read from. External weights lie beside it."""
@@ -71,6 +74,17 @@ class OnnxModel(Model):
             names = listing(map(str, self._weights), 3)
             graph.notes.append(f"The inputs {names} are weights that were left out, and count as parameters.")
         return graph
+
+    # The rest needs the onnx package, which takes longer to import than a count takes.
+    def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> Task:
+        from nncomplexity.frontends.onnx.task import onnx_task
+
+        return onnx_task(self.proto, self.files, shapes, fold_constants)
+
+    def weights(self, parameters: Sequence[Tensor]) -> Weights:
+        from nncomplexity.frontends.onnx.weights import weights_of
+
+        return weights_of(self.proto, self.path and self.path.parent, parameters)
 
 
 def _tensor_type(name: str, declared: pb.TypeProto) -> pb.TypeProto.Tensor:

@@ -16,8 +16,8 @@ from nncomplexity.frontends.sadl.rules import GRID_TO_ONNX, OPSET, RULES, TO_NHW
 from nncomplexity.frontends.sadl.translation import Translation, element_type
 from nncomplexity.graph import Graph, Node, Shape
 from nncomplexity.graph import operations as op
-from nncomplexity.graph.model import Input, Model
-from nncomplexity.support.errors import listing
+from nncomplexity.graph.model import Input, Model, Task
+from nncomplexity.support.errors import InputError, listing
 from nncomplexity.support.files import read_bytes
 
 
@@ -45,7 +45,7 @@ class _LayerWalk(Walk):
 
 
 class SadlModel(Model):
-    framework = "SADL"
+    framework = runtime = "SADL"
 
     def __init__(self, network: Network, name: str, files: Sequence[Path] = ()) -> None:
         self.name, self.files = name, files
@@ -82,6 +82,12 @@ class SadlModel(Model):
                 "Its version 2 library made them the input size ÷ the stride, rounded up."
             )
         return graph
+
+    def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> Task:
+        raise InputError(
+            "SADL's own run time cannot be measured here, and another runtime's would say nothing about it. "
+            "Time the model in SADL itself, or probe the ONNX model that it was converted from."
+        )
 
 
 def _departs_from_same(node: Node) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 
+from nncomplexity.frontends.torch.checkpoints import Opened
 from nncomplexity.frontends.torch.inputs import arguments_for, callable_of
 from nncomplexity.frontends.torch.model import TorchModel
 from nncomplexity.frontends.torch.plans import Plan
-from nncomplexity.frontends.torch.saved import Opened
 from nncomplexity.frontends.torch.sources import Source, unwrapped
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import operations as op

@@ -2,32 +2,26 @@
 
 import re
 import sys
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import torch
 from torch import nn
 
 from nncomplexity.frontends.torch import private
-from nncomplexity.frontends.torch.caches import caches_of
-from nncomplexity.frontends.torch.holdings import Holdings
-from nncomplexity.frontends.torch.inputs import EXAMPLE_HINT, Arguments, callable_of, real_input
+from nncomplexity.frontends.torch.inputs import EXAMPLE_HINT, callable_of, real_input
 from nncomplexity.frontends.torch.layouts import dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.plans import Plan
-from nncomplexity.frontends.torch.recipe import Recipe
 from nncomplexity.frontends.torch.recorder import Halt
+from nncomplexity.frontends.torch.running import RunnableModule
 from nncomplexity.frontends.torch.source_lines import failure_text, place_of
-from nncomplexity.frontends.torch.sources import Source
-from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
+from nncomplexity.frontends.torch.state import set_evaluation_mode
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import Graph, Node, Shape, Tensor, every_node, shape_text
-from nncomplexity.graph.model import Input, Model, ShapeError
+from nncomplexity.graph.model import ShapeError
 from nncomplexity.support.errors import InputError
 
 NOT_THE_SIZE = (
@@ -42,48 +36,12 @@ NOT_THE_SIZE = (
 )
 
 
-class TorchModel(Model):
-    framework = "PyTorch"
+class TorchModel(RunnableModule):
+    """What the module does, as a graph."""
 
-    def __init__(
-        self,
-        name: str,
-        module: nn.Module,
-        method: str,
-        arguments: Arguments,
-        source: Source | None = None,
-        files: Sequence[Path] = (),
-    ) -> None:
-        self.name = name
-        self.module = module
-        self.method = method
-        self.arguments = arguments
-        self.files = files
-        self.inputs: Sequence[Input] = ()
-        self.notes: list[str] = []
-        self.holdings = Holdings(module)
-        self._source = source
-        self._examples = arguments.tensors()
-        self._snapshot = Snapshot([module])
-        self._caches = caches_of(self._snapshot)
-        self._plans: dict[Any, Plan] = {}
-
-    def recipe(self, shapes: Mapping[str, Shape]) -> Recipe:
-        """How another process gets a real callable and real arguments of these shapes."""
-        return Recipe.of(self._source or self.module, self.method, self.arguments, shapes)
-
-    @contextmanager
-    def borrowed(self) -> Iterator[Snapshot]:
-        """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
-        with ExitStack() as stack:
-            stack.enter_context(redirect_stdout(sys.stderr))  # Standard output is the report's.
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
-            stack.enter_context(seeded())
-            stack.enter_context(self._caches.kept_free_of_tensors())
-            if not self._snapshot.is_up_to_date():
-                self._snapshot = Snapshot([self.module])
-            stack.callback(self._snapshot.restore)
-            yield self._snapshot
+    @cached_property
+    def _plans(self) -> dict[Any, Plan]:
+        return {}
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         return self.trace(shapes, Tracer(self.holdings, self._plans))
