@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nncomplexity.counters.count import Count
 from nncomplexity.counters.parameters import Parameters, find_parameters
-from nncomplexity.frontends.sources import open_model
+from nncomplexity.frontends.opening import open_model
 from nncomplexity.geometry.placement import Placement, place
 from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph.flow import Flow
