@@ -8,6 +8,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from nncomplexity import writers
+from nncomplexity.cli.streams import tell
 from nncomplexity.document import Document
 from nncomplexity.support.errors import Exit, InputError
 from nncomplexity.support.files import refuse_overwriting
@@ -62,12 +63,12 @@ class Output:
 
 def _announce(written: Sequence[Path]) -> None:
     path, *figures = written
-    click.echo(f"Wrote {path}" + (f", with figures in {figures[0].parent}" if figures else ""), err=True)
+    tell(f"Wrote {path}" + (f", with figures in {figures[0].parent}" if figures else ""))
 
 
 def finish(gaps: Iterable[str]) -> NoReturn:
     """Exit with 0, or name each reason why the result is incomplete and exit with 3."""
     reasons = list(dict.fromkeys(gaps))
     for reason in reasons:
-        click.echo(f"Incomplete: {reason}", err=True)
+        tell(f"Incomplete: {reason}")
     raise click.exceptions.Exit(Exit.INCOMPLETE if reasons else Exit.DONE)

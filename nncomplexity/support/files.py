@@ -1,9 +1,11 @@
 """Reading users' files, and writing ours atomically."""
 
+import errno
 import io
 import os
 import stat
 import uuid
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +15,7 @@ import msgspec
 
 from nncomplexity.support.errors import InputError, refuse_newer
 
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 Saved = TypeVar("Saved")
 _Version = msgspec.defstruct("_Version", [("schema", int)])
 
@@ -54,7 +57,11 @@ def read_versioned(path: Path, kind: type[Saved], newest: int, what: str, remedy
 
 
 def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raise if an output would replace one of the files that the command reads."""
+    """Raise if an output would replace another output, or one of the files that the command reads."""
+    outputs = list(outputs)
+    targets = Counter(map(os.path.realpath, outputs))
+    if twice := [output for output in outputs if targets[os.path.realpath(output)] > 1]:
+        raise InputError(f"Two outputs would be written to {twice[0]}. Give each a name of its own.")
     sources = [source for source in inputs if source.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
@@ -81,6 +88,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
+        remedy = "Free some space" if error.errno in NO_SPACE else "Close it if it is open"
         raise InputError(
-            f"Cannot write {path}: {error.strerror}. Close it if it is open, or choose another path."
+            f"Cannot write {path}: {error.strerror}. {remedy}, or choose another path."
         ) from error
