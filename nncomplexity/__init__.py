@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nncomplexity.api.compare import compare
     from nncomplexity.api.compress import compress, decompress
     from nncomplexity.api.profile import Report, load_report, profile
     from nncomplexity.ctc.bd_rate import bd_rate
@@ -19,6 +20,7 @@ __all__ = [
     "Recorder",
     "Report",
     "bd_rate",
+    "compare",
     "compare_results",
     "compress",
     "decompress",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 _HOMES = {
     "api.profile": ("Report", "load_report", "profile"),
+    "api.compare": ("compare",),
     "api.compress": ("compress", "decompress"),
     "ctc.bd_rate": ("bd_rate",),
     "ctc.quality": ("measure_quality",),

@@ -1,5 +1,6 @@
 """The options for one model. The command line, `profile()` and proposal files share these names."""
 
+import ast
 import os
 import re
 from collections.abc import Mapping
@@ -123,6 +124,14 @@ def convert(values: Any, table: type[Table], where: str) -> Table:
         raise InputError(
             f"{where}{name} = {values[name]!r} is not valid ({problem}). Example: {name} = {EXAMPLES[name]}"
         ) from None
+
+
+def keyword_value(text: str) -> Any:
+    """A Python literal, or else the text itself."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (ValueError, SyntaxError):
+        return text
 
 
 def shape_names(options: Settings) -> list[str]:

@@ -33,6 +33,7 @@ SIGNATURES = {
     "Report.save": "self, *paths, **layout",
     "Report.to_dict": "self",
     "bd_rate": BD_RATE,
+    "compare": "models, *, sweep=None, limits=None, **options",
     "compare_results": COMPARE_RESULTS,
     "compress": (
         "source, step=None, *, fine_step=None, rate_weight=None, trellis=False, contexts='predictive', "

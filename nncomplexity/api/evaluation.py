@@ -1,21 +1,25 @@
 """From a proposal to its report: each model is counted and, if asked, measured and coded."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from nncomplexity.analyses.border import describe_border
 from nncomplexity.analyses.diagram.outline import outline_of
 from nncomplexity.api.counting import count_model, without_collection
 from nncomplexity.counters.count import Count
+from nncomplexity.document import printable
 from nncomplexity.frontends.sources import python_file
 from nncomplexity.geometry.placement import on_whole_pictures
 from nncomplexity.proposal.file import Member, Proposal, load_proposal, proposal_of
+from nncomplexity.proposal.limits import Limit
 from nncomplexity.proposal.sharing import distinct_parameters
 from nncomplexity.proposal.worst import combine
-from nncomplexity.report.coded import CodedSize
+from nncomplexity.report.coded import DEFAULT_STEP, CodedSize
 from nncomplexity.report.complexity import ModelReport, Report, load_report
 from nncomplexity.report.measured import ProbeOptions
 from nncomplexity.support.errors import InputError, MissingExtraError, listing
@@ -32,8 +36,20 @@ class Extras:
     cross_check: bool = False
     figures_only: bool = False
     """Leave out what no budget can limit: diagram, border, frame basis, training and results."""
+    with_results: bool = False
+    """Read the coding results all the same."""
     protect: Sequence[Path] = ()
     """Outputs, which must be none of the files that are read."""
+
+
+def extras_for(limits: Iterable[Limit], extras: Extras) -> Extras:
+    """A limit on a measured figure is what asks for the measurement."""
+    keys, probe = {limit.metric for limit in limits}, extras.probe
+    devices = {key.partition("_")[0] for key in keys if key.endswith("_ms")}
+    if devices and not (probe and probe.device):
+        device = "all" if len(devices) > 1 else devices.pop()
+        probe = msgspec.structs.replace(probe or ProbeOptions(), device=device)
+    return replace(extras, probe=probe, coding_step=DEFAULT_STEP if "coded_size" in keys else None)
 
 
 def open_sources(sources: Sequence[object], given: Mapping[str, Any]) -> Proposal | Report:
@@ -91,7 +107,7 @@ def evaluate(proposal: Proposal, extras: Extras) -> Report:
     report.coded_size = CodedSize.total(sizes) if len(sizes) == len(models) else None
     if not extras.figures_only:
         report.distinct_parameters = distinct_parameters(counts) if len(counts) > 1 else None
-        _add_other_halves(report, proposal)
+    _add_other_halves(report, proposal, extras)
     return report
 
 
@@ -108,7 +124,7 @@ def _named_files(proposal: Proposal) -> Iterator[Path]:
 
 def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
     model = count.report()
-    model.name = member.name or model.name
+    model.name = printable(member.name or model.name)
     model.planes, model.encoder_only = member.planes, member.encoder_only
     if extras.figures_only:
         return model
@@ -142,14 +158,14 @@ def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
         model.add_gaps(model.measured.gaps)
 
 
-def _add_other_halves(report: Report, proposal: Proposal) -> None:
+def _add_other_halves(report: Report, proposal: Proposal, extras: Extras) -> None:
     """The training description and the coding results, if the proposal file names them."""
     folder = proposal.path.parent if proposal.path else Path()
-    if proposal.training:
+    if proposal.training and not extras.figures_only:
         from nncomplexity.training import describe_training
 
         report.training = describe_training(proposal.training, folder)
-    if proposal.results:
+    if proposal.results and (extras.with_results or not extras.figures_only):
         from nncomplexity.ctc.results import describe_results
 
         report.results = describe_results(proposal.results, folder)

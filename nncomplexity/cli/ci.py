@@ -5,12 +5,11 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import click
-
 from nncomplexity import writers
+from nncomplexity.cli.streams import tell
 from nncomplexity.proposal.gate import Check
 from nncomplexity.support.errors import InputError
-from nncomplexity.views.verdicts import check_document, failure_text, failures, label
+from nncomplexity.views.verdicts import check_document, failure_text, failures, label, title_of
 
 NOT_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -29,7 +28,7 @@ def junit(check: Check, source: str) -> bytes:
 
     gaps = " ".join(check.gaps)
     for verdict in check.verdicts:
-        if verdict.status == "over":
+        if verdict.has_failed:
             add(label(verdict), "failure", failure_text(verdict, len(check.report.models) > 1))
         else:
             add(label(verdict), "error" if verdict.status == "unknown" else None, gaps)
@@ -47,9 +46,9 @@ def tell_github(check: Check, source: str) -> None:
     """In a GitHub Actions job: an annotation for each failure, and the table in the job's summary."""
     if os.environ.get("GITHUB_ACTIONS") == "true":
         file = _escaped(Path(source).as_posix(), ":,")
-        for title, messages in (("Over budget", failures(check)), ("Incomplete count", check.gaps)):
+        for title, messages in ((title_of(check), failures(check)), ("Incomplete count", check.gaps)):
             for message in messages:
-                click.echo(f"::error file={file},title={title}::{_escaped(message)}", err=True)
+                tell(f"::error file={file},title={title}::{_escaped(message)}")
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(summary).open("ab") as stream:  # Earlier commands of the step may have written to it.

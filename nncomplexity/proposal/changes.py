@@ -3,6 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
+from functools import partial
+from typing import Any
 
 from msgspec import Struct
 
@@ -21,7 +23,13 @@ class LayerChange(Struct):
     after: Layer | None
 
     def growth(self, field: str) -> int:
-        return int(getattr(self.after, field, 0) - getattr(self.before, field, 0))
+        return int((getattr(self.after, field, 0) or 0) - (getattr(self.before, field, 0) or 0))
+
+    @property
+    def layer(self) -> Layer:
+        layer = self.after or self.before
+        assert layer
+        return layer
 
     @property
     def name(self) -> str:
@@ -40,17 +48,15 @@ class Difference(WithGaps, kw_only=True):
     names: tuple[str, str]
     exact: tuple[bool, bool]
     totals: dict[str, Total]
+    models: dict[str, dict[str, Total]]
+    """Where a side has several models: each model that changed, with the figures that did."""
     layers: list[LayerChange]
     unlike: list[str]
     """Where the two were not counted in the same way."""
 
 
 def difference(before: Report, after: Report, names: tuple[str, str]) -> Difference:
-    totals = {}
-    for metric in (key for key, each in FIGURES.items() if each.is_compared):
-        values = [figure(report, metric) for report in (before, after)]
-        if values != [None, None]:
-            totals[metric] = Total(*(float(v) if isinstance(v, Fraction) else v for v in values))
+    totals = _totals(partial(figure, before), partial(figure, after))
     totals["precision"] = Total(before.precision, after.precision)
     layers = layer_changes(before, after)
     gaps = [
@@ -62,10 +68,40 @@ def difference(before: Report, after: Report, names: tuple[str, str]) -> Differe
         names=names,
         exact=(before.exact, after.exact),
         totals=totals,
+        models=_changed_models(before, after, {change.model for change in layers}),
         layers=layers,
         unlike=unlike(before, after),
         gaps=gaps,
     )
+
+
+def _totals(before: Callable[[str], Any], after: Callable[[str], Any]) -> dict[str, Total]:
+    pairs = {key: (before(key), after(key)) for key, metric in FIGURES.items() if metric.is_compared}
+    return {
+        key: Total(*(float(value) if isinstance(value, Fraction) else value for value in pair))
+        for key, pair in pairs.items()
+        if pair != (None, None)
+    }
+
+
+def _changed_models(
+    before: Report, after: Report, with_other_layers: set[str]
+) -> dict[str, dict[str, Total]]:
+    def figures_of(model: ModelReport | None) -> Callable[[str], Any]:
+        return lambda key: (
+            FIGURES[key].of_model(model) if model and FIGURES[key].combined != "largest" else None
+        )
+
+    changed = {}
+    for old, new in paired_models(before, after) if len(before.models) + len(after.models) > 2 else ():
+        name = new.name if new else old.name if old else ""
+        totals = _totals(figures_of(old), figures_of(new))
+        totals["precision"] = Total(*(model.precision if model else None for model in (old, new)))
+        if (
+            totals := {key: t for key, t in totals.items() if t.before != t.after}
+        ) or name in with_other_layers:
+            changed[name] = totals
+    return changed
 
 
 def paired_models(before: Report, after: Report) -> list[tuple[ModelReport | None, ModelReport | None]]:

@@ -1,43 +1,42 @@
 """Judging a report against limits, and against a baseline."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nncomplexity.graph import ElementType
-from nncomplexity.proposal.changes import layer_changes, paired_models, unlike
+from nncomplexity.proposal.changes import paired_models, unlike
+from nncomplexity.proposal.claims import Claim
+from nncomplexity.proposal.culprits import Culprit, culprits, plain_number
 from nncomplexity.proposal.limits import Limit
 from nncomplexity.report.base import WithGaps
 from nncomplexity.report.complexity import SCHEMA, ModelReport, Report, widest_precision
 from nncomplexity.report.figures import FIGURES, figure, worst_case
 from nncomplexity.support.errors import Exit, InputError, listing
 
-MOST_NAMED = 3
-
-
-class Culprit(Struct):
-    """A layer, or for memory a tensor, with its part of the figure or of the growth."""
-
-    model: str
-    name: str
-    amount: int
-    unit: str
-
 
 class Verdict(Struct, kw_only=True):
     metric: str
     model: str | None
-    against: Literal["budget", "baseline"]
-    status: Literal["pass", "over", "unknown"]
+    against: Literal["budget", "baseline", "claim"]
+    status: Literal["pass", "over", "wrong", "unknown"]
+    """A limit fails as `over`, and a claim as `wrong`."""
     value: int | float | str | None
     limit: int | float | str
     excess: int | float | None = None
     lower_bound: bool = False
     case: str | None = None
     culprits: list[Culprit] = []
+    holds_if: list[str] = []
+    """For a wrong claim: other ways of counting that would give it."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status in ("over", "wrong")
 
 
 class Check(WithGaps, kw_only=True):
@@ -48,15 +47,12 @@ class Check(WithGaps, kw_only=True):
 
     @property
     def exit_code(self) -> Exit:
-        if any(verdict.status == "over" for verdict in self.verdicts):
+        if any(verdict.has_failed for verdict in self.verdicts):
             return Exit.OVER_BUDGET
         return Exit.DONE if self.passed else Exit.INCOMPLETE
 
 
-def check(report: Report, limits: Iterable[Limit], baseline: Report | None, tolerance: Fraction) -> Check:
-    verdicts = [_judge(report, limit, None) for limit in limits]
-    if baseline is not None:
-        verdicts += [_judge(report, limit, baseline) for limit in _growth_limits(report, baseline, tolerance)]
+def check(report: Report, verdicts: list[Verdict]) -> Check:
     gaps = list(report.gaps)
     if not gaps and (unknown := [verdict.metric for verdict in verdicts if verdict.status == "unknown"]):
         gaps.append(
@@ -68,7 +64,8 @@ def check(report: Report, limits: Iterable[Limit], baseline: Report | None, tole
     return Check(passed=passed, verdicts=verdicts, gaps=gaps, report=report)
 
 
-def _growth_limits(report: Report, baseline: Report, tolerance: Fraction) -> list[Limit]:
+def judge_growth(report: Report, baseline: Report, tolerance: Fraction) -> list[Verdict]:
+    """Of the whole, and of each model: a small one could grow a lot and hardly move the total."""
     remedy = "Give the same options, or write a new one with --update-baseline."
     if differences := unlike(baseline, report):
         raise InputError(f"The baseline was made with another {listing(differences)}. {remedy}")
@@ -77,17 +74,43 @@ def _growth_limits(report: Report, baseline: Report, tolerance: Fraction) -> lis
     for old, new in paired_models(baseline, report):
         if old and new and old.precision_declared != new.precision_declared:
             raise InputError(f"Only one of the baseline and this count declares a precision. {remedy}")
-    guarded = [key for key, metric in FIGURES.items() if metric.is_guarded]
-    if baseline.macs_per_pixel is None:
-        guarded.insert(0, "macs")
-    values = {key: figure(baseline, key) for key in guarded}
-    limits = [Limit(key, value * (1 + tolerance)) for key, value in values.items() if value is not None]
-    if precision := widest_precision(baseline.models):
-        limits.append(Limit("precision", precision))
-    return limits
+    limits = list(_growth_limits(baseline, None, tolerance))
+    for old, new in paired_models(baseline, report) if len(report.models) > 1 else ():
+        if old and new:
+            # A report of release 0.1 may state a model's kMAC per pixel of another model's picture.
+            limits += _growth_limits(baseline, old.name, tolerance, old.geometry.share == new.geometry.share)
+    return [judge(report, limit, baseline) for limit in limits]
 
 
-def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
+def _growth_limits(
+    baseline: Report, model: str | None, tolerance: Fraction, has_same_divisor: bool = True
+) -> Iterator[Limit]:
+    for key in (key for key, metric in FIGURES.items() if metric.is_guarded):
+        if key == "kmac_per_pixel" and (figure(baseline, key, model) is None or not has_same_divisor):
+            key = "macs"
+        if (value := figure(baseline, key, model)) is not None:
+            yield Limit(key, value * (1 + tolerance), model)
+    if precision := widest_precision(each for each in baseline.models if model in (None, each.name)):
+        yield Limit("precision", precision, model)
+
+
+def judge_claim(report: Report, claim: Claim) -> Verdict:
+    """A claim is a limit on both sides."""
+    key, stated, model = claim.stated
+    if isinstance(stated, ElementType):
+        verdict = judge(report, claim.stated)
+        used = widest_precision(each for each in report.models if model in (None, each.name))
+        holds = used is not None and used[:2] == stated[:2]
+    else:
+        verdict = judge(report, Limit(key, stated + claim.margin, model))
+        holds = (value := figure(report, key, model)) is not None and claim.holds_for(value)
+    status = (
+        "wrong" if verdict.status == "over" or (verdict.status == "pass" and not holds) else verdict.status
+    )
+    return replace(verdict, against="claim", status=status, limit=claim.text, excess=None, culprits=[])
+
+
+def judge(report: Report, limit: Limit, baseline: Report | None = None) -> Verdict:
     models = [model for model in report.models if limit.model in (None, model.name)]
     is_exact = all(model.exact for model in models)
     verdict = Verdict(
@@ -106,46 +129,18 @@ def _judge(report: Report, limit: Limit, baseline: Report | None) -> Verdict:
         is_over = used is not None and (used.bits > allowed.bits or (used.is_float and not allowed.is_float))
     else:
         value = figure(report, limit.metric, limit.model)
-        verdict.limit = _plain(allowed)
+        verdict.limit = plain_number(allowed)
         if value is None:
             return verdict
-        verdict.value, verdict.lower_bound, is_over = _plain(value), not is_exact, value > allowed
+        verdict.value, verdict.lower_bound, is_over = plain_number(value), not is_exact, value > allowed
         if is_over:
-            verdict.excess = _plain(value - allowed)
+            verdict.excess = plain_number(value - allowed)
             _blame(verdict, report, models, baseline)
     verdict.status = "over" if is_over else "pass" if is_exact else "unknown"
     return verdict
 
 
-def _plain(value: int | Fraction) -> int | float:
-    return int(value) if value.denominator == 1 else float(value)
-
-
 def _blame(verdict: Verdict, report: Report, models: list[ModelReport], baseline: Report | None) -> None:
-    metric, field = verdict.metric, FIGURES[verdict.metric].of_layer
-    worst = worst_case(metric, {} if verdict.model else report.cases, models)
-    runs = Counter(worst.models if worst else ())
-    verdict.case = worst.case if worst and worst.case in report.cases else None
-    models = [model for model in models if runs[model.name]]
-    costs = {model.name: FIGURES[metric].of_model(model) * runs[model.name] for model in models}
-    found = _culprits(metric, report, models, baseline)
-    # A model on small blocks has few MACs in a call, so layers rank by their part of the figure.
-    weight = {m.name: float(costs[m.name] / (getattr(m, field) or 1)) if field else 1 for m in models}
-    found.sort(key=lambda culprit: -culprit.amount * weight[culprit.model])
-    verdict.culprits = [culprit for culprit in found[:MOST_NAMED] if culprit.amount > 0]
-
-
-def _culprits(
-    metric: str, report: Report, models: list[ModelReport], baseline: Report | None
-) -> list[Culprit]:
-    """Each layer or tensor of `models` that has a part in the figure or, with a baseline, in its growth."""
-    if metric in ("memory", "largest_model_memory"):
-        return [Culprit(m.name, each.name, each.bytes, "bytes") for m in models for each in m.memory.live]
-    if not (field := FIGURES[metric].of_layer):
-        return []
-    unit = "MACs per call" if field == "macs" else "parameters"
-    if baseline is None:
-        return [Culprit(m.name, each.name, getattr(each, field), unit) for m in models for each in m.layers]
-    names = {model.name for model in models}
-    changes = [change for change in layer_changes(baseline, report) if change.model in names]
-    return [Culprit(each.model, each.name, each.growth(field), f"more {unit}") for each in changes]
+    if worst := worst_case(verdict.metric, {} if verdict.model else report.cases, models):
+        verdict.case = worst.case if worst.case in report.cases else None
+        verdict.culprits = culprits(verdict.metric, report, Counter(worst.models), baseline)

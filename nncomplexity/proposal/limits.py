@@ -1,7 +1,7 @@
 """Limits, as people write them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -40,9 +40,24 @@ def read_limits(table: Any, models: Sequence[str], where: str) -> list[Limit]:
             owner, dot, last = name.rpartition(".")
             if dot and metric_named(last) and models:
                 raise InputError(f"{where}'{key}' names no model. {suggestion(owner, models)}")
-            raise InputError(f"{where}'{key}' is no figure that can be limited. {suggestion(name, LIMITED)}")
+            raise InputError(
+                f"{where}'{key}' is not a figure that can be limited. {suggestion(name, LIMITED)}"
+            )
         limits.append(Limit(metric, parse_limit(metric, value, where), model))
     return limits
+
+
+def typed_pairs(texts: Iterable[str], option: str) -> Iterator[tuple[str, str]]:
+    for text in texts:
+        key, equals, value = text.rpartition("=")
+        if not equals:
+            raise InputError(f"{option} '{text}' has no value. Write it as {option} kmac_per_pixel=17.")
+        yield key.strip(), value
+
+
+def typed_limits(texts: Iterable[str], models: Sequence[str]) -> list[Limit]:
+    pairs = typed_pairs(texts, "--max")
+    return [limit for key, value in pairs for limit in read_limits({key: value}, models, "--max ")]
 
 
 def metric_named(key: str) -> str | None:
@@ -60,6 +75,12 @@ def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any
 def parse_limit(metric: str, value: object, where: str) -> Fraction | ElementType:
     if metric == "precision":
         return parse_precision(str(value), f"{where}precision")
+    number, factor = number_and_factor(metric, value, where)
+    return Fraction(number) * factor
+
+
+def number_and_factor(metric: str, value: object, where: str) -> tuple[str, int]:
+    """`1.5M` is "1.5" and 1,000,000."""
     unit = FIGURES[metric].unit
     text = re.sub(r"[\s_']", "", str(value).lower())
     # 16,897 is a decimal in half the world, so a comma groups thousands only in a figure that is whole.
@@ -68,10 +89,10 @@ def parse_limit(metric: str, value: object, where: str) -> Fraction | ElementTyp
     match = NUMBER.fullmatch(text)
     if not match or match[2] not in unit.suffixes:
         raise InputError(
-            f"{where}{metric} = {value!r} is not a limit. Give a number that is not negative, with a "
+            f"{where}{metric} = {value!r} is not valid. Give a number that is not negative, with a "
             f"decimal point, as in {metric} = {FIGURES[metric].example}."
         )
-    return Fraction(match[1]) * unit.suffixes[match[2]]
+    return match[1], unit.suffixes[match[2]]
 
 
 def parse_tolerance(value: object, where: str) -> Fraction:

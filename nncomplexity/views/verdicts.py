@@ -1,16 +1,16 @@
-"""The result of `check` and of `diff`."""
+"""The result of `check`."""
 
-from nncomplexity.document import Block, Bullets, Cell, Document, Missing, Number, Paragraph, Table
-from nncomplexity.proposal.changes import Difference, Total
+from nncomplexity.document import Block, Bullets, Cell, Document, Missing, Paragraph, Table
+from nncomplexity.proposal.culprits import Culprit
 from nncomplexity.proposal.gate import Check, Verdict
-from nncomplexity.report.figures import BYTES, FIGURES
+from nncomplexity.report.complexity import Report
+from nncomplexity.report.figures import BYTES, FIGURES, figure
 from nncomplexity.views import cells
 
-MOST_CHANGES = 20
-STATUS = {"pass": "pass", "over": "OVER", "unknown": "UNKNOWN"}
+STATUS = {"pass": "pass", "over": "OVER", "wrong": "WRONG", "unknown": "UNKNOWN"}
 
 
-def _figure(metric: str, value: int | float | str | None, exact: bool = True) -> Cell:
+def figure_cell(metric: str, value: int | float | str | None, exact: bool = True) -> Cell:
     if value is None or isinstance(value, str):
         return value or Missing("n/a")
     if FIGURES[metric].unit is BYTES and abs(value) < 1000:
@@ -18,107 +18,108 @@ def _figure(metric: str, value: int | float | str | None, exact: bool = True) ->
     return cells.figure(metric, value, exact)
 
 
+def figure_title(key: str) -> str:
+    return FIGURES[key].title if key in FIGURES else key.capitalize()
+
+
+def _amount(key: str, value: int | float | str | None, exact: bool = True) -> str:
+    """A value with its unit, for a sentence."""
+    if key not in FIGURES or FIGURES[key].unit.shown_as:
+        return str(figure_cell(key, value, exact))
+    title = FIGURES[key].title
+    return f"{figure_cell(key, value, exact)} {title.lower() if title[1].islower() else title}"
+
+
 def label(verdict: Verdict) -> str:
     name = f"{verdict.model}.{verdict.metric}" if verdict.model else verdict.metric
-    return name if verdict.against == "budget" else f"{name} (baseline)"
+    return name if verdict.against == "budget" else f"{name} ({verdict.against})"
 
 
 def failure_text(verdict: Verdict, has_several_models: bool) -> str:
     metric = verdict.metric
-    value, limit = _figure(metric, verdict.value, not verdict.lower_bound), _figure(metric, verdict.limit)
+    value, limit = (
+        figure_cell(metric, verdict.value, not verdict.lower_bound),
+        figure_cell(metric, verdict.limit),
+    )
+    if verdict.against == "claim":
+        ways = f" The claim would hold {', or '.join(verdict.holds_if)}." if verdict.holds_if else ""
+        return f"{label(verdict)} is {value}, which does not round to {limit}.{ways}"
     text = f"{label(verdict)} is {value}, over the limit of {limit}"
     if verdict.excess is not None:
-        text += f" by {_figure(metric, verdict.excess)}"
+        text += f" by {_amount(metric, verdict.excess)}"
         if isinstance(verdict.limit, int | float) and verdict.limit:
             text += f" ({cells.decimal(100 * verdict.excess / verdict.limit, 0, unit='%')})"
     text += f", in case {verdict.case}." if verdict.case else "."
-    named = [
-        f"{each.model + ': ' if has_several_models else ''}{each.name} ({each.amount:,} {each.unit})"
-        for each in verdict.culprits
-    ]
-    grew = verdict.against == "baseline" and "memory" not in metric
-    return f"{text} {'Grew most' if grew else 'Largest'}: {'; '.join(named)}." if named else text
+    grew = verdict.against == "baseline" and bool(metric in FIGURES and FIGURES[metric].of_layer)
+    parts = [_culprit_text(each, has_several_models, grew) for each in verdict.culprits]
+    return (
+        f"{text} {'Most of the growth' if grew else 'The largest parts'}: {'; '.join(parts)}."
+        if parts
+        else text
+    )
+
+
+def _culprit_text(culprit: Culprit, with_model: bool, grew: bool) -> str:
+    name = f"the {culprit.count} blocks {culprit.name}" if culprit.count > 1 else culprit.name
+    verb = "grew by" if grew else "take" if culprit.count > 1 else "takes"
+    return f"{name}{f' of {culprit.model}' * with_model} {verb} {_amount(culprit.figure, culprit.amount)}"
+
+
+def baseline_text(report: Report, replaced: Report | None) -> str:
+    """The figures that a new baseline guards, and what they were before."""
+
+    def shown(source: Report, key: str) -> Cell:
+        value = figure(source, key)
+        return figure_cell(key, None if value is None else float(value))
+
+    parts = []
+    for key, metric in FIGURES.items():
+        if metric.is_guarded and figure(report, key) is not None:
+            now, before = shown(report, key), shown(replaced or report, key)
+            parts.append(f"{key} {now}" + f" (was {before})" * (before != now))
+    return f"{', '.join(parts)}, precision {report.precision}."
 
 
 def failures(check: Check) -> list[str]:
-    return [
-        failure_text(each, len(check.report.models) > 1) for each in check.verdicts if each.status == "over"
-    ]
+    return [failure_text(each, len(check.report.models) > 1) for each in check.verdicts if each.has_failed]
+
+
+def title_of(check: Check) -> str:
+    if failed := {verdict.against for verdict in check.verdicts if verdict.has_failed}:
+        return "A claim does not hold" if failed == {"claim"} else "Over budget"
+    if not check.passed:
+        return "Not checked in full"
+    return (
+        "The claims hold" if {verdict.against for verdict in check.verdicts} == {"claim"} else "Within budget"
+    )
 
 
 def check_document(check: Check) -> Document:
+    # A line for each figure of each model would hide the few that matter.
+    shown = [v for v in check.verdicts if not (v.against == "baseline" and v.model and v.status == "pass")]
     rows = [
         (
             label(verdict),
-            _figure(verdict.metric, verdict.value, not verdict.lower_bound),
-            _figure(verdict.metric, verdict.limit),
+            figure_cell(verdict.metric, verdict.value, not verdict.lower_bound),
+            figure_cell(verdict.metric, verdict.limit),
             STATUS[verdict.status],
         )
-        for verdict in check.verdicts
+        for verdict in shown
     ]
     over = failures(check)
-    strong = frozenset(index for index, verdict in enumerate(check.verdicts) if verdict.status != "pass")
+    strong = frozenset(index for index, verdict in enumerate(shown) if verdict.status != "pass")
     is_declared = any(model.precision_declared for model in check.report.models)
     notes = ["The precision is declared, not read from the model."] if is_declared else []
-    blocks: list[Block] = [Table("", ("Figure", "Value", "Limit", "Result"), rows, notes, strong)]
+    if len(shown) < len(check.verdicts):
+        notes.append("Each model was checked against the baseline too, and is listed only where it fails.")
+    stated = " or ".join(dict.fromkeys("claim" if each.against == "claim" else "limit" for each in shown))
+    blocks: list[Block] = [
+        Table("", ("Figure", "Value", stated.capitalize() or "Limit", "Result"), rows, notes, strong)
+    ]
     if over:
         blocks.append(Bullets("", over))
-    title = "Over budget" if over else "Within budget" if check.passed else "Not checked in full"
-    return Document(title, blocks + _gap_blocks(check.gaps))
+    return Document(title_of(check), blocks + gap_blocks(check.gaps))
 
 
-def _gap_blocks(gaps: list[str]) -> list[Block]:
+def gap_blocks(gaps: list[str]) -> list[Block]:
     return [Paragraph(f"INCOMPLETE. {' '.join(gaps)}", warning=True)] if gaps else []
-
-
-def _change(metric: str, total: Total, exact: bool) -> list[Cell]:
-    before, after = total.before, total.after
-    if isinstance(before, str) or isinstance(after, str):
-        return ["" if before == after else "changed", ""]
-    if before is None or after is None or not exact:
-        return [Missing("n/a"), ""]
-    step = _figure(metric, after - before)
-    if before == after or not isinstance(step, Number):
-        return ["", ""]
-    percent = Number(100 * (after - before) / before, 1, "%", signed=True) if before else ""
-    return [Number(step.value, step.decimals, step.unit, signed=True), percent]
-
-
-def difference_document(difference: Difference, every_layer: bool) -> Document:
-    (old_exact, new_exact), (old_name, new_name) = difference.exact, difference.names
-    rows = [
-        [
-            FIGURES[metric].title if metric in FIGURES else "Precision",
-            _figure(metric, total.before, old_exact),
-            _figure(metric, total.after, new_exact),
-            *_change(metric, total, old_exact and new_exact),
-        ]
-        for metric, total in difference.totals.items()
-    ]
-    blocks = _gap_blocks(difference.gaps)
-    if difference.unlike:
-        blocks.append(Paragraph(f"Counted with another {', '.join(difference.unlike)}.", warning=True))
-    blocks.append(Table("", ("Figure", "A", "B", "Change", "Relative"), rows))
-    if difference.layers:
-        blocks.append(_changes_table(difference, every_layer))
-    else:
-        blocks.append(Paragraph("Every layer that was counted has the same MACs and parameters in both."))
-    return Document(f"A: {old_name}, B: {new_name}", blocks)
-
-
-def _changes_table(difference: Difference, every_layer: bool) -> Table:
-    changes = difference.layers if every_layer else difference.layers[:MOST_CHANGES]
-    has_models = len({change.model for change in difference.layers}) > 1
-    rows: list[list[Cell]] = [
-        [
-            f"{change.model}: {change.name}" if has_models else change.name,
-            "changed" if change.before and change.after else "added" if change.after else "removed",
-            *(cells.count(layer.macs) if layer else "" for layer in (change.before, change.after)),
-            *(Number(change.growth(field), signed=True) for field in ("macs", "parameters")),
-        ]
-        for change in changes
-    ]
-    more = len(difference.layers) - len(changes)
-    header = ("Layer", "State", "MACs in A", "MACs in B", "MACs", "Parameters")
-    notes = [f"{more:,} smaller changes are listed by --layers."] if more else []
-    return Table("Layers that changed", header, rows, notes, sortable=True)

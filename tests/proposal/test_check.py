@@ -38,9 +38,7 @@ def test_limits_compare_exactly(write, cli, limit, code):
 
 def test_a_failure_says_by_how_much_and_where(write, cli):
     text = " ".join(cli("check", write(), "--max", "parameters=25").stdout.split())
-    assert (
-        "parameters is 32, over the limit of 25 by 7 (28.0%). Largest: large: expand (10 parameters)" in text
-    )
+    assert "limit of 25 by 7 parameters (28.0%). The largest parts: expand of large takes" in text
 
 
 def test_the_command_line_wins_over_the_file_and_that_over_the_project(write, cli):
@@ -77,7 +75,7 @@ def test_growth_against_a_baseline(write, cli):
     shutil.copy("large.onnx", "model.onnx")
     grown = cli(*check)
     assert grown.exit_code == 1
-    assert "Grew most: expand (6 more parameters)" in " ".join(grown.stdout.split())
+    assert "Most of the growth: expand grew by 6 parameters" in " ".join(grown.stdout.split())
     assert [cli(*check, "--tolerance", percent).exit_code for percent in ("150%", "149.99 %", "1.5")] == [
         0,
         1,
@@ -102,7 +100,8 @@ def test_growth_against_a_baseline(write, cli):
 )
 def test_a_baseline_of_another_kind_is_refused(write, cli, change):
     cli("report", "small.onnx", "--input", "4K", "-o", "base.json")
-    result = cli("check", "small.onnx", "--input", "4K", *change.split(), "--baseline", "base.json")
+    picture = () if "--input" in change else ("--input", "4K")
+    result = cli("check", "small.onnx", *picture, *change.split(), "--baseline", "base.json")
     assert (result.exit_code, "baseline" in result.stderr) == (2, True)
 
 
@@ -127,8 +126,8 @@ def test_junit_and_github(write, cli, monkeypatch):
     assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("3", "1", "0")
     assert "by 16" in suite.find("testcase[@name='parameters']/failure").get("message")
     assert (
-        "::error file=p.toml,title=Over budget::parameters is 32, over the limit of 16 by 16 (100%25)"
-        in result.stderr
+        "::error file=p.toml,title=Over budget::parameters is 32, over the limit of 16 by 16 "
+        "parameters (100%25)" in result.stderr
     )
     assert Path("summary.md").read_text().startswith("earlier\n# Over budget")
 

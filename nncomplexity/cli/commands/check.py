@@ -8,6 +8,7 @@ import click
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
 from nncomplexity.cli.probe_options import probe_options
+from nncomplexity.cli.streams import tell
 
 if TYPE_CHECKING:
     from nncomplexity.report.measured import ProbeOptions
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command("check", short_help="Fail if a budget is broken, or a figure has grown.")
+@click.command("check", short_help="Fail if a budget is broken, a figure has grown or a claim is wrong.")
 @click.argument("sources", type=click.Path(), metavar="[MODEL...]", nargs=-1)
 @click.option(
     "--max",
@@ -23,6 +24,13 @@ FILE = click.Path(dir_okay=False, path_type=Path)
     multiple=True,
     metavar="[MODEL.]METRIC=LIMIT",
     help='A limit, such as kmac_per_pixel=17, parameters=250k or luma.memory="64 MB". Repeatable.',
+)
+@click.option(
+    "--claim",
+    "claims",
+    multiple=True,
+    metavar="[MODEL.]METRIC=VALUE",
+    help="A stated figure, such as kmac_per_pixel=16.9. The count must round to it. Repeatable.",
 )
 @click.option("--baseline", type=FILE, help="A saved report that no figure may exceed.")
 @click.option("--tolerance", metavar="N%", help="Growth that the baseline allows.  [default: 0%]")
@@ -34,6 +42,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 def command(
     sources: tuple[str, ...],
     maxima: tuple[str, ...],
+    claims: tuple[str, ...],
     baseline: Path | None,
     tolerance: str | None,
     update_baseline: bool,
@@ -43,28 +52,30 @@ def command(
     format: str | None,
     outputs: tuple[Path, ...],
 ) -> None:
-    """Check a model or a proposal against its limits.
+    """Check a model or a proposal against its limits, or against what somebody claims.
 
     Limits come from --max, from the proposal's [budget] and from [tool.nncomplexity] in pyproject.toml, which
-    can also name the model. Exits with 0 if all hold, 1 if one is broken, and 3 if the count is incomplete.
+    can also name the model. Exits with 0 if all hold, 1 if one does not, and 3 if the count is incomplete.
     """
-    from nncomplexity.api.check import Request, run_check
+    from nncomplexity.api.check import GateRequest, run_check
     from nncomplexity.cli import ci
     from nncomplexity.support.files import write_atomically
-    from nncomplexity.views.verdicts import check_document, failures
+    from nncomplexity.views.verdicts import baseline_text, check_document, failures
 
     output, written = Output(format, outputs), [*outputs, *filter(None, [junit])]
-    request = Request(sources, given, maxima, baseline, tolerance, update_baseline, probe, written)
-    check, source, updated = run_check(request)
-    output.write(check, lambda _: check_document(check))
+    request = GateRequest(
+        sources, given, maxima, claims, baseline, tolerance, update_baseline, probe, written
+    )
+    check, source, updated, replaced = run_check(request)
     if junit:
         write_atomically(junit, ci.junit(check, source))
     ci.tell_github(check, source)
+    output.write(check, lambda _: check_document(check))
     if updated:
-        click.echo(f"Wrote {updated}", err=True)
+        tell(f"Wrote {updated}: {baseline_text(check.report, replaced)}")
     elif update_baseline:
-        click.echo("The baseline was left as it is, because the check did not pass.", err=True)
+        tell("The baseline was left as it is, because the check did not pass.")
     if output.printed != "text":
         for message in [*failures(check), *(f"Incomplete: {gap}" for gap in check.gaps)]:
-            click.echo(message, err=True)
+            tell(message)
     raise click.exceptions.Exit(check.exit_code)

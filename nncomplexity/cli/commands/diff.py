@@ -27,20 +27,11 @@ def command(
 
     Each is a model, a proposal (.toml) or a saved report (.json). The options apply to what is counted now.
     """
-    from nncomplexity.api.evaluation import Extras, report_of
-    from nncomplexity.frontends.sources import TORCH_OPTIONS, is_torch
-    from nncomplexity.proposal.changes import difference
-    from nncomplexity.views.verdicts import difference_document
+    from nncomplexity.api.compare import run_difference
+    from nncomplexity.api.evaluation import Extras
+    from nncomplexity.views.difference import difference_document
 
-    output, extras = Output(format, outputs), Extras(figures_only=True, protect=outputs)
-
-    def options_for(source: str, other: str) -> dict[str, Any]:
-        if source.lower().endswith(".json") and not other.lower().endswith(".json"):
-            return {}
-        is_export = is_torch(other) and not is_torch(source)
-        return {name: value for name, value in given.items() if not (is_export and name in TORCH_OPTIONS)}
-
-    old, new = (report_of([a], options_for(a, b), extras) for a, b in ((before, after), (after, before)))
-    found = difference(old, new, (before, after))
+    output = Output(format, outputs)
+    found = run_difference(before, after, given, Extras(figures_only=True, protect=outputs))
     output.write(found, lambda name: difference_document(found, layers or name in ("html", "xlsx", "csv")))
     finish(found.gaps)
