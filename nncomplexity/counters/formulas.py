@@ -67,7 +67,7 @@ def _products_and_interpolation(operation: op.Operation) -> Iterator[Term]:
 def _fvcore_extras(operation: op.Operation) -> Iterator[Term]:
     """fvcore has rules for these cases only, and charges nothing for the others."""
     match operation:
-        case op.Normalisation(kind, elements, axes, affine) if kind != "other":
+        case op.Normalisation(kind, elements, axes, affine, is_spelt_out=False) if kind != "other":
             yield Term("normalisation", elements * ((4 if axes else 1) + affine))
         case op.Resampling(_, _, elements, True) | op.Resampling("linear", 2, elements, antialias=False):
             yield Term("interpolation", 4 * elements)

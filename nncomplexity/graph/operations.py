@@ -4,9 +4,10 @@ A record holds no tensor, so equal calls can share one. Operands are positions i
 Axes are never negative.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from math import prod
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nncomplexity.graph.tensors import Shape
 
@@ -99,12 +100,26 @@ class Recurrence(Operation):
     peepholes: bool = False
 
 
+class Formula(NamedTuple):
+    """What a node computes, in the words of `standard_functions`."""
+
+    function: str
+    """One for each output, with spaces between."""
+    arguments: tuple[float | None, ...] = ()
+    """Numbers, with None for the next operand. Any further operands follow."""
+
+    def filled(self, operands: Iterable[str | float]) -> tuple[str | float, ...]:
+        rest = iter(operands)
+        return (*(next(rest) if each is None else each for each in self.arguments), *rest)
+
+
 @dataclass(frozen=True, slots=True)
 class Elementwise(Operation):
     """`elements` results. A product is a Mul, a PReLU or a leaky ReLU; arithmetic is the rest."""
 
     kind: Literal["product", "addition", "activation", "arithmetic"]
     elements: int
+    formula: Formula | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +145,7 @@ class Normalisation(Operation):
     elements: int
     axes: Shape
     affine: bool = True
+    is_spelt_out: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +165,7 @@ class Reduction(Operation):
 
     elements: int
     axes: Shape
+    formula: Formula | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,12 +51,18 @@ class Stored:
     """True for a declared parameter, False for a buffer or constant, None if the format is silent."""
     anonymous: bool = False
     """The exporter made this tensor up, so a uniform value is `zeros` or `ones`, not a weight."""
+    named: bool = False
+    """The exporter found it in the module under this name, so it is not a literal."""
     sparse_values: int | None = None
     """How many values are kept, if the tensor is stored sparse."""
     step: float | None = None
     """For a fixed-point tensor, the real value of one unit."""
     category: str | None = None
     """Set where the front end has consumed the tensor itself, and knows that it is no parameter."""
+
+    @property
+    def may_be_learned(self) -> bool:
+        return self.named if self.learned is None else self.learned
 
 
 @dataclass(slots=True, eq=False)

@@ -18,11 +18,14 @@ from nncomplexity.support.progress import track
 MOST_SIZES = 16
 """Elements of the largest tensor that can be a list of sizes, pads or axes."""
 INVENTED_NAME = re.compile(r"val_\d+$|(zeros|ones|full|new_zeros|new_ones|scalar_tensor)(_like)?(_\d+)?$|/")
+MODULE_NAME = re.compile(r"(?!ortshared|_v_\d|\d+$)\w+(\.\w+)*$")
+"""Of a parameter or a buffer. Optimisers give the constants that they make other names."""
 LITERAL_TYPES = {
     "float": (pb.TensorProto.FLOAT, "float_data"),
     "int": (pb.TensorProto.INT64, "int64_data"),
     "string": (pb.TensorProto.STRING, "string_data"),
 }
+INPUT_KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
 ATTRIBUTE_FIELDS = {
     code: {"FLOAT": "f", "INT": "i", "STRING": "s", "TENSOR": "t", "GRAPH": "g", "TYPE_PROTO": "tp"}.get(
         name, name.lower()
@@ -97,6 +100,8 @@ class Parser:
         for sparse in graph.sparse_initializer:
             name = sparse.values.name
             constants[name] = self.keep(sparse_value(str(name), sparse, self._folder), in_node=False)
+        if self._from_pytorch:
+            _mark_module_tensors(graph, constants)
         for declared in graph.input:
             if (default := constants.get(declared.name)) and default.type == BOOL and default.elements == 1:
                 default.foldable = default.sizelike = False  # A switch that the caller can override.
@@ -190,6 +195,20 @@ class Parser:
         if not operator.subgraphs:
             self._operators[key] = operator
         return operator
+
+
+def _mark_module_tensors(graph: pb.GraphProto, initializers: Mapping[str, Value]) -> None:
+    # The dynamo exporter names a folded constant after its operator, and says which tensors the module held.
+    is_dynamo = any(node.name.startswith("node_") for node in graph.node[:1])
+    for name, value in initializers.items():
+        assert value.stored is not None
+        is_plain = "." in str(name) or not is_dynamo
+        value.stored.named = is_plain and not value.stored.anonymous and bool(MODULE_NAME.match(str(name)))
+    for declared in (*graph.value_info, *graph.input) if is_dynamo else ():
+        if (known := initializers.get(declared.name)) and known.stored:
+            for entry in declared.metadata_props:
+                if entry.key == INPUT_KIND:
+                    known.stored.learned = entry.value == "PARAMETER"
 
 
 def _attribute_value(attribute: pb.AttributeProto, node: pb.NodeProto) -> Any:

@@ -1,6 +1,6 @@
 """Operators that compute each output element from the operands' elements at the same place."""
 
-from math import prod
+from math import inf, prod
 from typing import Literal
 
 from nncomplexity.frontends.onnx.rules.base import MICROSOFT, Call, Lowered, Lowering, broadcast, rule
@@ -12,13 +12,33 @@ Kind = Literal["product", "addition", "activation", "arithmetic"]
 DATA, QUANTISER = Role.DATA, Role.QUANTISER
 
 
+PLAIN = (
+    "Abs Add Clip Div Erf Exp Greater HardSigmoid Less Log Log1p Max Min Mul Neg Pow Reciprocal Relu Sigmoid "
+    "Softplus Sqrt Sub Tanh Where"
+)
+FUNCTIONS = {name: name.lower() for name in PLAIN.split()}
+FUNCTIONS |= {"Sum": "add", "GreaterOrEqual": "greater", "LessOrEqual": "less"}
+
+
+def _formula(call: Call) -> op.Formula | None:
+    function = FUNCTIONS.get(call.operator.proto.op_type.removeprefix("QLinear"))
+    if function == "hardsigmoid":
+        return op.Formula(function, (None, call.get("alpha", 0.2), call.get("beta", 0.5)))
+    if function == "clip":
+        low = None if call.has(1) else call.get("min", -inf)
+        high = None if call.has(2) else call.get("max", inf)
+        return op.Formula(function, (None, low, high))
+    is_long_sum = call.operator.name == "Sum" and len(call.inputs) != 2
+    return op.Formula(function) if function and not is_long_sum else None
+
+
 def elementwise(kind: Kind, *operands: int, is_test: bool = False) -> Lowering:
     """A rule that broadcasts `operands`, or all of them. The first one gives the type."""
 
     def lower(call: Call) -> Lowered:
         shape = broadcast([call.shape(position) for position in operands or range(len(call.inputs))])
         element = BOOL if is_test else call.type(operands[0] if operands else 0)
-        return Lowered((op.Elementwise(kind, prod(shape)),), [shape], [element])
+        return Lowered((op.Elementwise(kind, prod(shape), _formula(call)),), [shape], [element])
 
     return lower
 

@@ -19,6 +19,12 @@ from nncomplexity.graph import operations as op
 
 NCHWC = "com.microsoft.nchwc"
 POOLS = "AveragePool MaxPool GlobalAveragePool GlobalMaxPool"
+STATISTICS = {
+    "ReduceMean": op.Formula("mean"),
+    "ReduceSum": op.Formula("sum"),
+    "ReduceSumSquare": op.Formula("squares"),
+    "ReduceL2": op.Formula("length"),
+}
 
 
 @rule(f"{POOLS} LpPool GlobalLpPool", "pooling")
@@ -62,7 +68,8 @@ def reduce(call: Call) -> Lowered:
     axes = tuple(sorted({axis_of(axis, len(shape)) for axis in listed}))
     keep = call.get("keepdims", 1)
     result = tuple(1 if axis in axes else size for axis, size in enumerate(shape) if keep or axis not in axes)
-    return Lowered((op.Reduction(prod(shape), axes),), [result], [INT64] if finds_index else ())
+    record = op.Reduction(prod(shape), axes, STATISTICS.get(call.operator.name))
+    return Lowered((record,), [result], [INT64] if finds_index else ())
 
 
 @rule("Softmax LogSoftmax Hardmax", "reduction")

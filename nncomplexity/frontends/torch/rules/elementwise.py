@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nncomplexity.frontends.torch.rules.call import QUANTISER, RULES, TorchCall, rule
+from nncomplexity.frontends.torch.rules.formulas import formula_of
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -20,7 +21,7 @@ from nncomplexity.graph import operations as op
     **QUANTISER,
 )
 def _arithmetic(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("arithmetic", call.elements)
+    yield op.Elementwise("arithmetic", call.elements, formula_of(call))
 
 
 arithmetic = RULES["where"]
@@ -29,12 +30,12 @@ arithmetic = RULES["where"]
 @rule("mul leaky_relu rrelu rrelu_with_noise")
 @rule("prelu _prelu_kernel", weight=Role.SCALE)
 def _product(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("product", call.elements)
+    yield op.Elementwise("product", call.elements, formula_of(call))
 
 
 @rule("add sub rsub")
 def _addition(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("addition", call.elements)
+    yield op.Elementwise("addition", call.elements, formula_of(call))
     scaled = call.operands("self" if call.name == "rsub" else "other")
     if call["alpha"] not in (1, -1) and scaled:
         yield op.Elementwise("product", scaled[0].elements)
@@ -43,7 +44,8 @@ def _addition(call: TorchCall) -> Iterator[op.Operation]:
 @rule("addcmul addr lerp")
 def _product_and_sum(call: TorchCall) -> Iterator[op.Operation]:
     factors = 1 if call.get("value", 1) in (1, -1) else 2
-    yield from op.products_and_sums(factors * call.elements, call.elements)
+    yield op.Elementwise("product", factors * call.elements, formula_of(call))
+    yield op.Elementwise("addition", call.elements)
 
 
 @rule("affine_grid_generator")
@@ -70,4 +72,4 @@ def _gate(call: TorchCall) -> Iterator[op.Operation]:
 )
 @rule("clamp clamp_min clamp_max", min=Role.LITERAL, max=Role.LITERAL)
 def _activation(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("activation", call.elements)
+    yield op.Elementwise("activation", call.elements, formula_of(call))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from nncomplexity.frontends.torch.rules.call import TorchCall, rule
+from nncomplexity.frontends.torch.rules.formulas import formula_of
 from nncomplexity.graph import Role
 from nncomplexity.graph import operations as op
 
@@ -53,7 +54,7 @@ def _layer(call: TorchCall) -> Iterator[op.Operation]:
     "histogram trace renorm dist nll_loss_forward nll_loss2d_forward torchvision::nms"
 )
 def _reduction(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Reduction(call.first.elements, call.axes())
+    yield op.Reduction(call.first.elements, call.axes(), formula_of(call))
 
 
 @rule("max min")
@@ -61,4 +62,4 @@ def _extreme(call: TorchCall) -> Iterator[op.Operation]:
     if call.get("other") is None:
         yield from _reduction(call)
     else:
-        yield op.Elementwise("arithmetic", call.elements)
+        yield op.Elementwise("arithmetic", call.elements, formula_of(call))
