@@ -14,6 +14,7 @@ from nncomplexity.geometry.placement import Placement, place
 from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
+from nncomplexity.graph.spellings import with_standard_functions
 from nncomplexity.options import Options
 from nncomplexity.support.sizes import Size
 
@@ -59,4 +60,5 @@ def stored_parameters(
     if not (options.input or options.block) and Inputs(model.inputs, options).is_open:
         options = replace(options, input=ANY_SIZE)
     placement = place(model, options)
-    return StoredParameters(model, placement, find_parameters(Flow(placement.graph)))
+    flow = Flow(with_standard_functions(placement.graph))
+    return StoredParameters(model, placement, find_parameters(flow))

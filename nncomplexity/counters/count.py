@@ -16,6 +16,7 @@ from nncomplexity.graph import ElementType, Node, Role, Tensor
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
 from nncomplexity.graph.operations import Declared, Elementwise, Unknown
+from nncomplexity.graph.spellings import with_standard_functions
 from nncomplexity.graph.tensors import parse_precision
 from nncomplexity.options import Settings
 from nncomplexity.report.complexity import Layer, LiveTensor, Memory, ModelReport, per_pixel_figures
@@ -30,7 +31,7 @@ class Count:
 
     def __init__(self, model: Model, placement: Placement, options: Settings) -> None:
         self.model, self.placement, self.options = model, placement, options
-        whole = Flow(placement.graph)
+        whole = Flow(with_standard_functions(placement.graph))
         self.flow = Flow(part_of(whole, options.scope)) if options.scope else whole
         self.parameters = find_parameters(self.flow)
         self.weights = Weights(self.flow, self.parameters)

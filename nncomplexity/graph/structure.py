@@ -107,5 +107,7 @@ class Graph:
     """Modules that never ran."""
     channels_last: bool | None = None
     """The layout of every image, if the format fixes it."""
+    runs_as_written: bool = False
+    """The format's own counter charges each step of a spelt-out activation, so we do too."""
     ran_for_real: bool = False
     """Shapes alone were not enough, so the time to get this graph grows with the picture."""

@@ -71,7 +71,9 @@ class SadlModel(Model):
         walk = _LayerWalk(self._offsets)
         outputs = walk.run(self._program, inputs)
         stored = list(self._program.constants.values())
-        graph = Graph(inputs, walk.nodes, outputs, stored, gaps=walk.gaps, channels_last=True)
+        graph = Graph(
+            inputs, walk.nodes, outputs, stored, gaps=walk.gaps, channels_last=True, runs_as_written=True
+        )
         if sparse := [t.name for t in stored if t.stored and t.stored.sparse_values is not None]:
             graph.notes.append(
                 f"Stored sparse: {listing(sparse, 3)}. --sparse charges only the stored values."
