@@ -1,7 +1,7 @@
 """What a view says and a writer lays out: tables, notes and figures, with typed cells."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -58,6 +58,18 @@ class Table:
     grouped: bool = False
     """Whether equal neighbours in the first column stand once, for all their rows."""
     sortable: bool = False
+    levels: Sequence[int] = ()
+    """For a tree, each row's depth. A row's figures include those of the deeper rows that follow it."""
+
+    def has_children(self, row: int) -> bool:
+        return row + 1 < len(self.levels) and self.levels[row + 1] > self.levels[row]
+
+    def indented(self, space: str) -> "Table":
+        """A tree as a plain table, for formats that cannot fold it."""
+        rows = [
+            [f"{space * level}{row[0]}", *row[1:]] for level, row in zip(self.levels, self.rows, strict=False)
+        ]
+        return replace(self, rows=rows or self.rows, levels=())
 
     def is_numeric(self, column: int) -> bool:
         """Whether the column holds figures only, and so is aligned to the right."""
@@ -67,7 +79,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Heading:
+    """Starts a section, which ends at the next heading."""
+
     text: str
+    folded: bool = False
+    """Whether a browser hides the section until it is asked for."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +116,9 @@ class Figure:
     title: str
     draw: Callable[[ImageFormat], bytes]
     formats: tuple[ImageFormat, ...] = ("svg", "png", "pdf")
+    stand_ins: Sequence[Table] = ()
+    """What is shown where the picture cannot be."""
+    has_small_print: bool = False
 
 
 Block = Table | Heading | Paragraph | Bullets | Code | Figure
@@ -109,3 +128,7 @@ Block = Table | Heading | Paragraph | Bullets | Code | Figure
 class Document:
     title: str
     blocks: Sequence[Block]
+
+    def without_pictures(self) -> "Document":
+        parts = (block.stand_ins if isinstance(block, Figure) else [block] for block in self.blocks)
+        return Document(self.title, [block for part in parts for block in part])

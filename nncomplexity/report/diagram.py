@@ -20,6 +20,8 @@ class Row(Struct, omit_defaults=True):
     note: str = ""
     count: int = 1
     """Copies that run one after another."""
+    symbol: str = ""
+    """Stands for `count` where several models share a diagram."""
 
 
 class Box(Struct, omit_defaults=True):
@@ -35,6 +37,7 @@ class Frame(Struct, omit_defaults=True):
     count: int
     parallel: bool = False
     parent: int | None = None
+    symbol: str = ""
 
 
 class Panel(Struct, omit_defaults=True):
@@ -44,11 +47,17 @@ class Panel(Struct, omit_defaults=True):
     """Each comes after all that lead to its source."""
     frames: list[Frame] = []
 
+    @property
+    def rows(self) -> list[Row]:
+        return [row for box in self.boxes for row in box.rows]
 
-class Outline(Struct):
+
+class Outline(Struct, omit_defaults=True):
     macs: int
     exact: bool
     network: Panel
     """Its rows add up to `macs`."""
     blocks: list[Panel]
     """The insides of blocks that `network` shows as one row. Each adds up to the rows of that name."""
+    overview: Panel | None = None
+    """The network in a quarter of a page, if it needs more. For a contribution of many different models."""

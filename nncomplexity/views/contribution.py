@@ -1,22 +1,54 @@
 """The test conditions' table of the inference stage."""
 
+import re
 from collections.abc import Callable
 
-from nncomplexity.document import Cell, Missing, Table
+from msgspec.structs import replace
+
+from nncomplexity.document import Block, Bullets, Cell, Missing, Paragraph, Table
 from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, ModelReport, Report
 from nncomplexity.report.measured import Environment
 from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
-from nncomplexity.views import cells, probe
+from nncomplexity.views import cells, probe, summary
 from nncomplexity.views.border import border_text
+from nncomplexity.views.diagram import families
+from nncomplexity.views.wording import for_readers, said_once, with_ranges
 
 TITLE = "Network Information in Inference Stage"
 NOT_STATED = Missing("not stated")
+NO_DIAGRAM = Missing("the saved report has no diagram", required=True)
+NODE_NAME = re.compile(" '.*'")
+MOST_LINES = 4
 Rows = list[tuple[str, Cell]]
 
 
-def inference_table(report: Report, visualisation: Cell) -> Table:
-    groups = (("Mandatory", _mandatory(report, visualisation)), ("Optional", _optional(report)))
+def warning_blocks(report: Report) -> list[Block]:
+    """The reasons name nodes and options, so they are left to the other views and to standard error."""
+    bounds = "" if report.exact else " Figures marked ≥ are lower bounds."
+    return (
+        []
+        if report.complete
+        else [Paragraph(f"INCOMPLETE. Not every figure is known.{bounds}", warning=True)]
+    )
+
+
+def inference_blocks(report: Report) -> list[Block]:
+    blocks: list[Block] = [inference_table(report)]
+    if len(report.models) > 1:
+        blocks.append(summary.models_table(report))
+    assumed = said_once({model.name: map(for_readers, _assumptions(model)) for model in report.models})
+    return blocks + [Bullets("Assumptions", assumed)] * bool(assumed)
+
+
+def _assumptions(model: ModelReport) -> list[str]:
+    """Notes tell the author how the model's code or file was read."""
+    return [text for text in summary.assumptions(model, with_chroma=False) if text not in model.notes]
+
+
+def inference_table(report: Report, ranges: bool = True) -> Table:
+    """With `ranges`, similar models share one description of their border handling."""
+    groups = (("Mandatory", _mandatory(report)), ("Optional", _optional(report, ranges)))
     rows = [(group, label, value) for group, each in groups for label, value in each]
     return Table(TITLE, (), rows, [_footnote(report)], grouped=True)
 
@@ -28,10 +60,9 @@ def _each(report: Report, cell_of: Callable[[ModelReport], Cell], merge: bool = 
         names.setdefault(cell_of(model), []).append(model.name)
     if len(report.models) == 1 or (merge and len(names) == 1):
         return next(iter(names))
-    return "\n".join(
-        f"{', '.join(group)} (each): {value}" if len(group) > 1 else f"{group[0]}: {value}"
-        for value, group in names.items()
-    )
+    each = "" if merge else " (each)"
+    lines = [f"{', '.join(group)}{each * (len(group) > 1)}: {value}" for value, group in names.items()]
+    return ("\n" if merge or len(lines) <= MOST_LINES else "; ").join(lines)
 
 
 def _platform(report: Report, key: str, text_of: Callable[[Environment], str | None]) -> Cell:
@@ -41,10 +72,10 @@ def _platform(report: Report, key: str, text_of: Callable[[Environment], str | N
         return str(stated)
     found = [text_of(model.measured.environment) for model in report.models if model.measured]
     texts = [text for text in dict.fromkeys(found) if text]
-    return "\n".join(texts) or Missing(f"run with --probe, or set {key} in the proposal", required=True)
+    return "\n".join(texts) or Missing(f"set {key} in the proposal", required=True)
 
 
-def _mandatory(report: Report, visualisation: Cell) -> Rows:
+def _mandatory(report: Report) -> Rows:
     exact, has_blocks = report.exact, any(model.geometry.block for model in report.models)
     used_gpu = any(model.measured.gpu is not None for model in report.models if model.measured)
 
@@ -56,7 +87,7 @@ def _mandatory(report: Report, visualisation: Cell) -> Rows:
         ("CPU Type", _platform(report, "cpu_type", probe.cpu_text)),
         ("Framework", _platform(report, "framework", framework_text)),
         ("Number of GPUs", _platform(report, "gpu_count", lambda _: "1" if used_gpu else "0")),
-        ("Network Visualization", visualisation),
+        ("Network Visualization", "See below" if any(m.outline for m in report.models) else NO_DIAGRAM),
         ("Param. Number (Each)", _each(report, lambda model: cells.count(model.parameters), merge=False)),
         ("Param. Number (All)", cells.count(report.parameters)),
     ]
@@ -77,7 +108,7 @@ def _mandatory(report: Report, visualisation: Cell) -> Rows:
     return rows
 
 
-def _optional(report: Report) -> Rows:
+def _optional(report: Report, ranges: bool) -> Rows:
     exact, statements = report.exact, report.statements
     rows: Rows = [
         ("Total Conv. Layers", cells.count(report.conv_layers, exact)),
@@ -86,7 +117,7 @@ def _optional(report: Report) -> Rows:
         ("Mem.T (MB), maximum per model", cells.megabytes(report.memory_bytes.largest_model, exact, "")),
         ("Batch size", _each(report, lambda model: cells.count(model.geometry.batch))),
         ("Patch size (W×H×T)", statements.patch_size or _each(report, _patch)),
-        ("Border handling", statements.border_handling or _each(report, _border)),
+        ("Border handling", statements.border_handling or _borders(report, ranges)),
     ]
     for device in ("cpu", "gpu"):
         if time := report.worst.get(f"{device}_picture_ms"):
@@ -106,8 +137,19 @@ def _patch(model: ModelReport) -> Cell:
     return text
 
 
-def _border(model: ModelReport) -> Cell:
-    return border_text(model.border, model.geometry) if model.border else NOT_STATED
+def _borders(report: Report, ranges: bool) -> Cell:
+    texts = {
+        model.name: border_text(replace(border, cause=NODE_NAME.sub("", border.cause)), model.geometry)
+        for model in report.models
+        if (border := model.border)
+    }
+    if ranges:
+        own = dict(texts)
+        for family in families(report.models):
+            texts |= with_ranges({name: own[name] for name in family.members if name in own})
+        if len(set(texts.values())) > MOST_LINES:
+            texts = with_ranges(own)
+    return _each(report, lambda model: texts.get(model.name, NOT_STATED))
 
 
 def _footnote(report: Report) -> str:
@@ -121,9 +163,11 @@ def _footnote(report: Report) -> str:
             f"Each model's MACs are divided by the luma pixels that one call covers ({listing(blocks)}), "
             f"and for samples by {samples:g} ({':'.join(report.chroma)})."
         )
+    cases: dict[str, list[str]] = {}
     for figure, label in (("kmac_per_pixel", "kMAC"), ("memory", "memory")):
         if report.cases and (worst := report.worst.get(figure)):
-            parts.append(f"The worst case for {label} is {worst.case} ({' + '.join(worst.models)}).")
+            cases.setdefault(f"{worst.case} ({' + '.join(worst.models)})", []).append(label)
+    parts += [f"The worst case for {' and '.join(labels)} is {case}." for case, labels in cases.items()]
     parts += [f"Only {m.scope} of {m.name} is counted." for m in report.models if m.scope]
     parts.append(
         "Mem.T is the computed peak of live activations in one call of that patch; 1 MB is 1,000,000 bytes."

@@ -1,23 +1,137 @@
-"""The network diagram as a figure."""
+"""The network diagrams: as figures, and as tables for formats without pictures."""
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 
-from nncomplexity.analyses.diagram.dot import dot_source
-from nncomplexity.document import Figure, ImageFormat
-from nncomplexity.report.diagram import Outline
+from nncomplexity.analyses.diagram.dot import Drawing, copies_of, dot_source
+from nncomplexity.analyses.diagram.families import Family, families_of
+from nncomplexity.analyses.diagram.page import HEIGHT, WIDTH, is_in, size_of
+from nncomplexity.document import Block, Cell, Figure, ImageFormat, Number, Table
+from nncomplexity.report.complexity import ModelReport
+from nncomplexity.report.diagram import Outline, Panel
 from nncomplexity.support.errors import require_extra
 
 DPI = 240
 STANDARD_ERROR = 2
+MOST_PAGES = 3
+"""Beyond this, the cheapest networks of a contribution are drawn as overviews."""
+SYMBOLS = {"C": "channels", "N": "copies", "S": "a shape"}
+
+
+def families(models: Sequence[ModelReport]) -> list[Family]:
+    return families_of({model.name: model.outline for model in models if model.outline})
+
+
+def diagram_blocks(models: Sequence[ModelReport]) -> list[Block]:
+    """A diagram for each family, narrow ones side by side, and what their symbols stand for."""
+    every = families(models)
+    whole = [family.drawing() for family in every]
+    drawings = list(whole)
+    cost = {model.name: model.kmac_per_pixel or 0 for model in models}
+    for index in sorted(range(len(every)), key=lambda index: cost[every[index].costliest]):
+        if sum(_size(shelf)[1] for shelf in _shelves(drawings)) > MOST_PAGES * HEIGHT:
+            drawings[index] = every[index].overview()
+    # An overview has no symbols.
+    tables = {
+        drawing.name: _symbols(family)
+        for family, drawing, full in zip(every, drawings, whole, strict=True)
+        if family.symbols() and drawing == full
+    }
+    blocks: list[Block] = []
+    for shelf in _shelves(drawings):
+        names = "; ".join(each.name + " (overview)" * (each not in whole) for each in shelf)
+        blocks.append(_figure(f"Network visualization: {names}", shelf))
+        blocks += [tables[each.name] for each in shelf if each.name in tables]
+    return blocks
 
 
 def diagram_figure(name: str, outline: Outline) -> Figure:
+    return _figure(f"Network visualization: {name}", [Drawing(outline, name)])
+
+
+def all_diagrams(models: Sequence[ModelReport]) -> list[Block]:
+    """For a picture file: every model in one figure. Only those that look the same share a drawing."""
+    alike: dict[str, tuple[Outline, list[str]]] = {}
+    for model in models:
+        if model.outline:
+            alike.setdefault(repr(model.outline), (model.outline, []))[1].append(model.name)
+    drawings = [Drawing(outline, ", ".join(names)) for outline, names in alike.values()]
+    return [_figure("Network visualization", drawings, on_page=len(drawings) == 1)] if drawings else []
+
+
+def _size(drawings: Sequence[Drawing]) -> tuple[float, float]:
+    width, height = size_of([panel for drawing in drawings for panel in drawing.panels])
+    return width, min(height, HEIGHT)
+
+
+def _shelves(drawings: Sequence[Drawing]) -> list[list[Drawing]]:
+    """Each drawing stands beside the first ones that leave room for it."""
+    shelves: list[list[Drawing]] = []
+    for drawing in drawings:
+        shelf = next((shelf for shelf in shelves if _size([*shelf, drawing])[0] < WIDTH), None)
+        if shelf:
+            shelf.append(drawing)
+        else:
+            shelves.append([drawing])
+    return shelves
+
+
+def _symbols(family: Family) -> Table:
+    symbols = sorted(family.symbols().items(), key=lambda item: item[1][0])
+    models: dict[tuple[str, ...], list[str]] = {}
+    for index, name in enumerate(family.members):
+        models.setdefault(tuple(values[index] for values, _ in symbols), []).append(name)
+    rows: list[list[Cell]] = [
+        [", ".join(names), *(Number(int(value)) if value.isdigit() else value for value in values)]
+        for values, names in models.items()
+    ]
+    header = [symbol for _, symbol in symbols]
+    meanings = (f"{letter} stands for {SYMBOLS[letter]}" for letter in dict.fromkeys(s[0] for s in header))
+    return Table("Sizes in the diagram above", ["Model", *header], rows, [f"{', '.join(meanings)}."])
+
+
+def _steps(name: str, panel: Panel, tenths: list[int]) -> Table:
+    """A panel's rows, numbered, each with those that it reads."""
+    ends = list(accumulate(len(box.rows) for box in panel.boxes))
+    reads: list[list[int]] = [[] for _ in panel.boxes]
+    for source, reader in panel.edges:
+        rows_above = panel.boxes[source].rows
+        first = (
+            ends[source] - len(rows_above) + 1
+            if rows_above and rows_above[0].kind == "input"
+            else ends[source]
+        )
+        reads[reader] += range(first, ends[source] + 1) if rows_above else reads[source]  # Else it is a fork.
+    rows: list[list[Cell]] = []
+    for box, sources in zip(panel.boxes, reads, strict=True):
+        frames = [
+            copies_of(frame)
+            for index, frame in enumerate(panel.frames)
+            if is_in(panel.frames, box.frame, index)
+        ]
+        for row in box.rows:
+            follows = row is not box.rows[0] and row.kind not in ("input", "output")
+            rows.append(
+                [
+                    Number(len(rows) + 1),
+                    f"{row.text} ({row.note})" if row.note else row.text,
+                    row.channels,
+                    ", ".join(map(str, [len(rows)] if follows else sorted(sources))),
+                    " × ".join([*frames, copies_of(row)] if row.count > 1 else frames),
+                    Number(tenths[len(rows)] / 10, 1, "%") if row.macs else "",
+                ]
+            )
+    header = ["Step", "Layer", "Channels", "Reads", "Copies", "Share of MACs"]
+    return Table(f"{panel.title or 'Network'} of {name}", header, rows)
+
+
+def _figure(title: str, drawings: Sequence[Drawing], on_page: bool = True) -> Figure:
     def draw(format: ImageFormat) -> bytes:
-        source = dot_source(name, outline)
+        source = dot_source(drawings, on_page)
         if format == "dot":
             return source.encode()
         require_extra("plots", "Drawing the network", "pygraphviz", "PIL")
@@ -30,7 +144,10 @@ def diagram_figure(name: str, outline: Outline) -> Figure:
             picture: bytes = graph.draw(format=format, prog="dot")
         return _with_resolution(picture) if format == "png" else picture
 
-    return Figure(f"Network visualization: {name}", draw, ("svg", "png", "pdf", "dot"))
+    tables = [
+        _steps(each.name, *part) for each in drawings for part in zip(each.panels, each.tenths(), strict=True)
+    ]
+    return Figure(title, draw, ("svg", "png", "pdf", "dot"), tables, has_small_print=True)
 
 
 @contextmanager

@@ -1,78 +1,107 @@
-"""A report as a Document: the summary for a terminal, or the complexity section of a contribution."""
+"""A report as a Document: the summary for a terminal, the part of a contribution to paste, or everything."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from nncomplexity.document import Block, Bullets, Cell, Document, ImageFormat, Missing
-from nncomplexity.report.complexity import Report
+from nncomplexity.document import Block, Document, Heading, ImageFormat
+from nncomplexity.report.complexity import ModelReport, Report
 from nncomplexity.support.errors import InputError, suggestion
-from nncomplexity.views import layers, summary
-from nncomplexity.views.contribution import inference_table
+from nncomplexity.views import contribution, diagram, layers, results, summary
 from nncomplexity.views.crosscheck import cross_check_blocks
-from nncomplexity.views.diagram import diagram_figure
 from nncomplexity.views.h274 import h274_block
 from nncomplexity.views.probe import probe_blocks
-from nncomplexity.views.results import results_blocks
 from nncomplexity.views.training import training_blocks
+from nncomplexity.views.wording import block_for_readers
 
-View = Literal["summary", "contribution"]
-BROWSED = ("html", "xlsx")
-"""Formats with room for every layer."""
-PICTURES = get_args(ImageFormat)
-WITHOUT_PICTURES = ("text", "markdown", "csv")
+View = Literal["summary", "contribution", "full"]
+DEFAULT_VIEWS: dict[str, View] = {"text": "summary", "html": "full", "xlsx": "full", "csv": "full"}
+DEPTHS = {"html": 8, "xlsx": 7}
+"""Levels of modules, in formats whose rows can be folded."""
+USUAL_DEPTH = 2
 
 
 @dataclass(frozen=True)
 class Layout:
     view: View | None = None
-    """None gives the summary as text, and the contribution in every other format."""
+    """None gives the format's default, which is the contribution unless DEFAULT_VIEWS has another."""
     layers: bool = False
     depth: int | None = None
     h274: bool = False
 
     def __post_init__(self) -> None:
         if self.view not in (None, *get_args(View)):
-            raise InputError(f"'{self.view}' is no view. {suggestion(str(self.view), get_args(View))}")
+            raise InputError(f"'{self.view}' is not a view. {suggestion(str(self.view), get_args(View))}")
 
 
 def report_document(report: Report, format: str, layout: Layout) -> Document:
-    view = layout.view or ("summary" if format == "text" else "contribution")
-    is_summary = view == "summary" and format not in PICTURES
-    blocks = summary.warning_blocks(report)
-    blocks += summary.summary_blocks(report) if is_summary else _contribution(report, format)
-    blocks += probe_blocks(report)
-    is_browsed = format in BROWSED and not is_summary
-    for model in report.models:
-        if model.cross_check:
-            blocks += cross_check_blocks(model.cross_check, model.name)
-        if layout.depth or (is_browsed and any(layer.module for layer in model.layers)):
-            blocks.append(layers.modules_block(model, layout.depth or 2))
-        if is_browsed and format == "html":
-            blocks.append(layers.memory_figure(model))
-        if layout.layers or is_browsed:
-            blocks += [layers.live_table(model), layers.layers_table(model)]
-    if layout.h274 or is_browsed:
-        blocks.append(h274_block(report))
-    if report.training and not is_summary:
-        blocks += training_blocks(report.training)
-    if report.results:
-        blocks += results_blocks(report.results, contribution=not is_summary)
+    view = layout.view or DEFAULT_VIEWS.get(format, "contribution")
+    if format in get_args(ImageFormat):
+        blocks = diagram.all_diagrams(report.models)
+    elif view == "full":
+        blocks = _full(report, format, layout)
+    else:
+        blocks = _summary(report, layout) if view == "summary" else _contribution(report, layout)
     return Document(summary.title_of(report), blocks)
 
 
-def _contribution(report: Report, format: str) -> list[Block]:
-    visualisation: Cell = "See the figure below" if len(report.models) == 1 else "See the figures below"
-    if format in WITHOUT_PICTURES:
-        visualisation = Missing("write the diagram with -o diagram.png", required=True)
-    blocks: list[Block] = [inference_table(report, visualisation)]
-    has_several = len(report.models) > 1
-    if has_several:
-        blocks.append(summary.models_table(report))
-    assumed = [
-        f"{model.name}: {text}" if has_several else text
-        for model in report.models
-        for text in summary.assumptions(model, with_chroma=False)
-    ]
-    if assumed:
-        blocks.append(Bullets("Assumptions", assumed))
-    return blocks + [diagram_figure(model.name, model.outline) for model in report.models if model.outline]
+def _summary(report: Report, layout: Layout) -> list[Block]:
+    blocks = [*summary.warning_blocks(report), *summary.summary_blocks(report), *probe_blocks(report)]
+    blocks += _asked_for(report, layout)
+    return blocks + (results.results_blocks(report.results, plots=False) if report.results else [])
+
+
+def _contribution(report: Report, layout: Layout) -> list[Block]:
+    blocks = [*contribution.warning_blocks(report), *contribution.inference_blocks(report)]
+    blocks += [*probe_blocks(report), *diagram.diagram_blocks(report.models)]
+    if report.training:
+        blocks += training_blocks(report.training, points=False)
+    if coded := report.results:
+        blocks += [*results.summary_tables(coded), *results.conditions_blocks(coded, brief=True)]
+        blocks += results.points_tables(coded) if coded.points else []
+        blocks += results.plot_blocks(coded) if coded.plots else []
+    return [*map(block_for_readers, blocks), *_asked_for(report, layout)]
+
+
+def _asked_for(report: Report, layout: Layout) -> list[Block]:
+    blocks = [block for model in report.models for block in _details(model, layout.depth, layout.layers)]
+    return blocks + [h274_block(report)] * layout.h274
+
+
+def _full(report: Report, format: str, layout: Layout) -> list[Block]:
+    """What is looked for most comes first. Folded sections hold what is long."""
+    coded, blocks = report.results, summary.warning_blocks(report)
+
+    def section(title: str, content: list[Block], folded: bool = False) -> None:
+        blocks.extend([Heading(title, folded), *content] if content else [])
+
+    section("Summary", summary.summary_blocks(report, with_remarks=False))
+    if coded:
+        section("Coding results", results.summary_tables(coded))
+    section("Inference stage", [contribution.inference_table(report, ranges=False)])
+    section("How the figures were counted", [summary.remarks(report)], folded=len(report.models) > 1)
+    section("Measurements", probe_blocks(report))
+    if len(report.models) == 1:
+        section("Network", diagram.diagram_blocks(report.models))
+    if report.training:
+        section("Training stage", training_blocks(report.training))
+    if coded:
+        section("Test conditions", results.conditions_blocks(coded, required=True))
+        section("Results by sequence", results.sequence_tables(coded), folded=True)
+        section("Rate-distortion plots", results.plot_blocks(coded) if coded.plots is not False else [], True)
+        section("Rate points", results.points_tables(coded) if coded.points is not False else [], True)
+    for model in report.models:
+        has_modules = any(layer.module for layer in model.layers)
+        depth = layout.depth or (DEPTHS.get(format, USUAL_DEPTH) if has_modules else None)
+        own = diagram.diagram_blocks([model]) if len(report.models) > 1 else []
+        section(
+            f"Model {model.name}", [*own, *_details(model, depth, True), layers.memory_figure(model)], True
+        )
+    section("H.274 fields", [h274_block(report)], folded=not layout.h274)
+    return blocks
+
+
+def _details(model: ModelReport, depth: int | None, with_layers: bool) -> list[Block]:
+    blocks = cross_check_blocks(model.cross_check, model.name) if model.cross_check else []
+    if depth:
+        blocks.append(layers.modules_block(model, depth))
+    return blocks + ([layers.live_table(model), layers.layers_table(model)] if with_layers else [])

@@ -1,6 +1,8 @@
 """BD-rate tables, rate-distortion plots and departures from the test conditions."""
 
+import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from nncomplexity.ctc.sequences import CLASSES, CLIPS, QPS
 from nncomplexity.document import (
@@ -26,9 +28,12 @@ from nncomplexity.report.results import (
     Results,
     SequenceResult,
 )
+from nncomplexity.support.errors import listing
 from nncomplexity.views.plots import Series, line_plot
 
 ALWAYS_SHOWN = (*PSNR, "enc_time", "dec_time")
+ABOVE_OVERALL, BELOW_OVERALL = ("A1", "A2", "B", "C", "E"), ("D", "F")
+FOR_THE_AUTHOR = re.compile("^Not checked|Columns read")
 NOT_MEASURED = Missing("n/a")
 WITHHELD = Missing("withheld")
 MOST_PLOTS = 120
@@ -39,55 +44,113 @@ def results_document(results: Results, plots: bool = True, points: bool = False)
     return Document("Coding results", results_blocks(results, plots, points))
 
 
-def results_blocks(
-    results: Results, plots: bool = True, points: bool = False, *, contribution: bool = False
-) -> list[Block]:
-    """`plots` adds a rate-distortion plot for each sequence, and `points` the rate points as tables.
+def results_blocks(results: Results, plots: bool = True, points: bool = False) -> list[Block]:
+    """`plots` adds a rate-distortion plot for each sequence, and `points` the rate points as tables."""
+    warning = Paragraph("Incomplete: withheld figures rest on a missing or faulty point.", warning=True)
+    blocks = [warning] * bool(results.gaps) + sequence_tables(results) + conditions_blocks(results)
+    return blocks + (points_tables(results) if points else []) + (plot_blocks(results) if plots else [])
 
-    In a `contribution`, what the test conditions require and nobody stated is marked as missing.
+
+def summary_tables(results: Results) -> list[Block]:
+    return [_summary(*each) for each in results.configurations.items()]
+
+
+def sequence_tables(results: Results) -> list[Block]:
+    return [_table(*each) for each in results.configurations.items()]
+
+
+def points_tables(results: Results) -> list[Block]:
+    return [_points(*each) for each in results.configurations.items()]
+
+
+def plot_blocks(results: Results) -> list[Block]:
+    figures = list(_plots(results))
+    cut = Paragraph(f"Only the first {MOST_PLOTS} of {len(figures):,} curves are plotted.")
+    return [*figures[:MOST_PLOTS], *[cut] * (len(figures) > MOST_PLOTS)]
+
+
+def conditions_blocks(results: Results, required: bool = False, brief: bool = False) -> list[Block]:
+    """With `required` or `brief`, what the test conditions ask for and nobody stated is marked as missing.
+
+    The `brief` form, for a contribution, leaves out how the files were read and what could not be checked.
     """
-    blocks: list[Block] = []
-    if results.gaps:
-        warning = "Incomplete: withheld figures rest on a missing or faulty point."
-        blocks.append(Paragraph(warning, warning=True))
-    blocks += [_table(configuration, table) for configuration, table in results.configurations.items()]
-    if results.gaps:
-        blocks.append(Bullets("Why figures are withheld", results.gaps))
-    blocks.append(_setups(results, contribution))
-    blocks.append(Bullets("Departures from the test conditions", results.departures or ["None found."]))
-    blocks.append(Bullets("Method", results.notes))
-    if points:
-        blocks += [_points(configuration, table) for configuration, table in results.configurations.items()]
-    if plots and (figures := list(_plots(results))):
-        blocks += figures[:MOST_PLOTS]
-        if len(figures) > MOST_PLOTS:
-            blocks.append(Paragraph(f"Only the first {MOST_PLOTS} of {len(figures):,} curves are plotted."))
-    return blocks
+    blocks: list[Block] = [Bullets("Why figures are withheld", results.gaps)] if results.gaps else []
+    setups, departures = _setups(results, required or brief), "Departures from the test conditions"
+    if not brief:
+        found = Bullets(departures, results.departures or ["None found."])
+        return [*blocks, setups, found, Bullets("Method", results.notes)]
+    method = " ".join(note for note in results.notes if not FOR_THE_AUTHOR.search(note))
+    blocks.append(replace(setups, rows=setups.rows[1:], notes=[method]))
+    return blocks + [Bullets(departures, results.departures)] * bool(results.departures)
+
+
+def _measures(table: ConfigurationResult) -> list[str]:
+    return [measure for measure in MEASURES if measure in (*ALWAYS_SHOWN, *table.measures)]
+
+
+def _class_label(name: str) -> str:
+    return f"Class {name}" if name in CLASSES else name
+
+
+def _summary(configuration: str, table: ConfigurationResult) -> Table:
+    """JVET's compact table. Its classes keep their rows when they were not tested."""
+    measures, is_standard = _measures(table), not CLASSES.keys().isdisjoint(table.classes)
+    names = dict.fromkeys([*(ABOVE_OVERALL + BELOW_OVERALL) * is_standard, *table.classes])
+    above = [name for name in names if name in (*ABOVE_OVERALL, *table.overall_classes)]
+    means = [
+        (_class_label(name), table.classes.get(name))
+        for name in (*above, *(n for n in names if n not in above))
+    ]
+    if is_standard or table.overall:
+        means.insert(len(above), ("Overall", table.overall))
+    rows: list[list[Cell]] = [
+        [f"{label} (partial)" if mean.partial else label, *_cells(mean, measures)]
+        if mean
+        else [label, *[""] * len(measures)]
+        for label, mean in means
+    ]
+    notes = [_overall_note(table)] if is_standard or table.overall else []
+    notes += [
+        f"{_class_label(name)} has {len(mean.sequences)} of its {len(mean.sequences) + len(mean.absent)} "
+        f"sequences: {listing(mean.sequences)}."
+        for name, mean in table.classes.items()
+        if mean.partial
+    ]
+    return Table(
+        f"{CONFIGURATIONS[configuration]} ({configuration}): summary against the anchor",
+        ["", *(MEASURES[measure] for measure in measures)],
+        rows,
+        [" ".join(notes)] * bool(notes),
+        frozenset([len(above)] if table.overall else []),
+    )
+
+
+def _overall_note(table: ConfigurationResult) -> str:
+    classes = ", ".join(table.overall_classes)
+    if table.overall:
+        return f"Overall is the mean over the sequences of classes {classes}."
+    return f"There is no overall figure: it is the mean over classes {classes}, and none was tested."
 
 
 def _table(configuration: str, table: ConfigurationResult) -> Table:
-    measures = [measure for measure in MEASURES if measure in (*ALWAYS_SHOWN, *table.measures)]
+    measures = _measures(table)
     rows: list[list[Cell]] = []
     strong = set()
     for name, mean in table.classes.items():
-        label = f"Class {name}" if name in CLASSES else name
+        label = _class_label(name)
         rows += [
             [label, sequence, *_cells(table.sequences[sequence], measures)] for sequence in mean.sequences
         ]
         strong.add(len(rows))
         rows.append([label, _mean_label(mean), *_cells(mean, measures)])
-    classes = ", ".join(table.overall_classes)
     if table.overall:
         strong.add(len(rows))
         rows.append(["Overall", _mean_label(table.overall), *_cells(table.overall, measures)])
-        note = f"Overall is the mean over the sequences of classes {classes}."
-    else:
-        note = f"There is no overall figure: it is the mean over classes {classes}, and none was tested."
     return Table(
         f"{CONFIGURATIONS[configuration]} ({configuration}): BD-rate and run time against the anchor",
         ["Class", "Sequence", *(MEASURES[measure] for measure in measures)],
         rows,
-        [note],
+        [_overall_note(table)],
         frozenset(strong),
         grouped=True,
     )
@@ -107,7 +170,7 @@ def _cells(row: Figures, measures: list[str]) -> Iterator[Cell]:
             yield Number(figure, 0 if measure in TIMES and figure >= 10 else 2, "%")
 
 
-def _setups(results: Results, contribution: bool) -> Table:
+def _setups(results: Results, required: bool) -> Table:
     sides = results.anchor, results.test
     unstated = Missing("not stated")
     answers = {True: "yes", False: "no", None: None}
@@ -120,7 +183,7 @@ def _setups(results: Results, contribution: bool) -> Table:
         ("Parallel coding", "parallel_coding", [answers[side.parallel_coding] for side in sides]),
         ("GPU time", "gpu_time", [side.gpu_time for side in sides]),
     ):
-        missing = Missing(f"set {key} in [results]", required=True) if contribution else unstated
+        missing = Missing(f"set {key} in [results]", required=True) if required else unstated
         rows.append([label, anchor or unstated, test or missing])
     return Table("How the runs were made", ["", "Anchor", "Test"], rows)
 

@@ -4,10 +4,11 @@ import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from nncomplexity.document import Block, Cell, Figure, Missing, Number, Table
 from nncomplexity.report.training import Curve, Line, StageTotals, Training
-from nncomplexity.views.plots import Series, line_plot
+from nncomplexity.views.plots import Plot, Series, drawn, plot_grid
 
 MANDATORY = {
     "gpu_type": "GPU Type",
@@ -38,8 +39,11 @@ LOGARITHMIC_FROM = 30
 """A curve whose values span this factor would be flat on a linear axis."""
 
 
-def training_blocks(training: Training | None) -> list[Block]:
-    """Without a description, the table is there all the same, with each required row marked."""
+def training_blocks(training: Training | None, points: bool = True) -> list[Block]:
+    """Without a description, the table is there all the same, with each required row marked.
+
+    Without `points`, those of the learning curve are listed only where it cannot be drawn.
+    """
     training = training or Training()
     rows = [
         (group, label, _value(training, field, required=group == "Mandatory"))
@@ -52,7 +56,8 @@ def training_blocks(training: Training | None) -> list[Block]:
     if len(training.stages) > 1:
         blocks.append(_stage_table(training.stages))
     if training.curves:
-        blocks += [_curve_table(training.curves), *map(_curve_figure, training.curves)]
+        table, figure = _curve_table(training.curves), _curve_figure(training.curves)
+        blocks += [table, figure] if points else [replace(figure, stand_ins=[table])]
     return blocks
 
 
@@ -117,11 +122,18 @@ def _loss_at(line: Line, x: float) -> Cell:
     return Number(y, min(12, max(0, 3 - math.floor(math.log10(abs(y))))) if y else 0)
 
 
-def _curve_figure(curve: Curve) -> Figure:
+def _curve_figure(curves: Sequence[Curve]) -> Figure:
+    if len(curves) > 1:
+        return plot_grid("Learning curves", [(curve.name, _plot(curve)) for curve in curves])
+    (curve,) = curves
+    title = f"Learning curve: {curve.name}" if curve.name else "Learning curve"
+    return drawn(title, lambda canvas: _plot(curve).paint(canvas.add_subplot()))
+
+
+def _plot(curve: Curve) -> Plot:
     series = [
         Series(line.name, line.x, [math.nan if y is None else y for y in line.y]) for line in curve.lines
     ]
     values = [y for line in curve.lines for y in line.y if y is not None]
     wide = bool(values) and 0 < LOGARITHMIC_FROM * min(values) < max(values)
-    title = f"Learning curve: {curve.name}" if curve.name else "Learning curve"
-    return line_plot(title, curve.x_label, "Loss", series, log_y=wide)
+    return Plot(curve.x_label, "Loss", series, log_y=wide)

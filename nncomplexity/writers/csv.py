@@ -13,7 +13,7 @@ Rows = list[list[Field]]
 
 def write(document: Document) -> bytes:
     rows = _lines(document.title)
-    for block in filter(None, map(_block, document.blocks)):
+    for block in filter(None, map(_block, document.without_pictures().blocks)):
         rows += [[], *block] if rows else block
     width = max(map(len, rows), default=0)
     content = io.StringIO()
@@ -57,6 +57,9 @@ def _table(table: Table) -> Rows:
         else:
             header += [_text(name), "Unit"]
             columns.append([_text(cell.unit) if isinstance(cell, Number) else "" for cell in cells])
+    if table.levels:
+        header.append("Level")
+        columns.append(table.levels)
     return [header] * bool(table.header) + [list(row) for row in zip(*columns, strict=True)]
 
 

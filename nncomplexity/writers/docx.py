@@ -17,7 +17,7 @@ from docx.shared import Inches, Pt
 
 from nncomplexity.document import Block, Bullets, Code, Document, Figure, Heading, Paragraph, Table
 from nncomplexity.writers.docx_table import NAMESPACE, PAGE_WIDTH, STYLE, paragraph, run, table_xml
-from nncomplexity.writers.layout import Grid, clean
+from nncomplexity.writers.layout import INDENT, Grid, clean
 
 PAGE_HEIGHT = 570.0
 """In points: the tallest picture that leaves room for a heading and its caption on Letter."""
@@ -96,7 +96,7 @@ class _Body:
     def block(self, block: Block) -> str:
         match block:
             case Table():
-                return self._table(block)
+                return self._table(block.indented(INDENT))
             case Heading(text):
                 return _text("Heading2", text)
             case Paragraph(text, warning):

@@ -14,8 +14,8 @@ TWIPS = 20
 PADDING = 1.0
 """In ems, for both sides of a cell."""
 MOST_STRETCH = 1.35
-KEPT_TOGETHER = 430.0
-"""A table up to this height in points is not split over pages."""
+KEPT_TOGETHER = 760.0
+"""A table up to this height in points is not split. It is more than a page, as heights are estimates."""
 SPLITS_FROM = 400
 """A row with more characters may run over a page's end."""
 
@@ -49,8 +49,7 @@ def table_xml(grid: Grid) -> str:
     stretch = min(PAGE_WIDTH / sum(points), MOST_STRETCH)
     widths = [round(width * stretch * TWIPS) for width in points]
     size = "" if fit.font == FONT_SIZES[0] else f'<w:sz w:val="{round(2 * fit.font)}"/>'
-    together = not grid.is_taller(fit, KEPT_TOGETHER)
-    bound = grid.bound_to_next()
+    bound = grid.bound_to_next(fit, KEPT_TOGETHER)
 
     def cell(column: int, text: str, look: str, keep: bool, properties: str = "") -> str:
         style = "TableNumber" if grid.numeric[column] else "TableText"
@@ -68,7 +67,7 @@ def table_xml(grid: Grid) -> str:
         rows.append(f"<w:tr><w:trPr><w:cantSplit/><w:tblHeader/></w:trPr>{''.join(cells)}</w:tr>")
     for index, (row, texts, span) in enumerate(zip(table.rows, grid.rows, grid.spans, strict=True)):
         strong = index in table.strong_rows
-        keep = together or index in bound if index + 1 < len(grid.rows) else bool(table.notes)
+        keep = index in bound if index + 1 < len(grid.rows) else bool(table.notes)
         cells = [cell(c, text, _look(row[c], strong, size), keep) for c, text in enumerate(texts)]
         if grid.merged:
             merge = {0: "<w:vMerge/>", 1: ""}.get(span, '<w:vMerge w:val="restart"/>')
@@ -78,7 +77,10 @@ def table_xml(grid: Grid) -> str:
 
     indent = min((TEXT_WIDTH * TWIPS - sum(widths)) // 2, MOST_INDENT * TWIPS)
     under_table = f'<w:ind w:left="{indent}" w:right="{indent}"/>'
-    notes = "".join(paragraph("TableNote", run(clean(note)), more=under_table) for note in table.notes)
+    notes = "".join(
+        paragraph("TableNote", run(clean(note)), keep=number < len(table.notes), more=under_table)
+        for number, note in enumerate(table.notes, 1)
+    )
     margin = f'w:w="{round(0.4 * PADDING * fit.font * TWIPS)}" w:type="dxa"'
     columns = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
     return (

@@ -1,10 +1,13 @@
 """Draws the figures of a run once, however many files show them."""
 
+import re
 import sys
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count, groupby
-from typing import Self
+from typing import NamedTuple, Self
 
 from nncomplexity.document import Block, Document, Figure, ImageFormat, Paragraph
 from nncomplexity.support.errors import InputError, MissingExtraError, listing
@@ -12,6 +15,10 @@ from nncomplexity.support.progress import track
 
 Name = tuple[str, int]
 """A figure's title, and its place among the figures of that title."""
+
+
+class _Undrawn(NamedTuple):
+    figure: Figure
 
 
 class Drawings:
@@ -49,25 +56,37 @@ class Drawings:
         blocks: list[Block] = []
         for _, run in groupby(parts, type):
             neighbours = list(run)
-            blocks += [part for part in neighbours if not isinstance(part, str)]
-            if titles := listing((f'"{part}"' for part in neighbours if isinstance(part, str)), most=3):
+            blocks += [part for part in neighbours if not isinstance(part, _Undrawn)]
+            if missing := [part.figure for part in neighbours if isinstance(part, _Undrawn)]:
+                titles = listing((f'"{figure.title}"' for figure in missing), most=3)
                 blocks.append(Paragraph(f"[MISSING: figure {titles}. {self._remedy}]", warning=True))
+                blocks += [table for figure in missing for table in figure.stand_ins]
         return Document(document.title, blocks)
 
-    def _ready(self, name: Name, figure: Figure, wanted: Sequence[ImageFormat]) -> Figure | str:
-        """The drawn figure, or only its title if it cannot be drawn."""
+    def _ready(self, name: Name, figure: Figure, wanted: Sequence[ImageFormat]) -> Figure | _Undrawn:
         format = next(format for format in wanted if format in figure.formats)
         try:
             content = self._draw(name, figure, format)
         except MissingExtraError as error:
             self._remedy = self._remedy or str(error)
-            return figure.title
-        return Figure(figure.title, lambda _: content, (format,))
+            return _Undrawn(figure)
+        return replace(figure, draw=lambda _: content, formats=(format,))
 
     def _draw(self, name: Name, figure: Figure, format: ImageFormat) -> bytes:
         if (name, format) not in self._drawn:
             self._drawn[name, format] = figure.draw(format)
         return self._drawn[name, format]
+
+
+def figure_files(document: Document, name: str) -> dict[str, bytes]:
+    """The pictures of a document that has passed through `embed`, by their paths from the file `name`."""
+    folder = re.sub(r"[^A-Za-z0-9_-]", "-", name)
+    if folder != name:  # Two names must not share a folder.
+        folder += f"-{zlib.crc32(name.encode(errors='replace')):08x}"
+    return {
+        f"{folder}-figures/figure-{number}.{figure.formats[0]}": figure.draw(figure.formats[0])
+        for number, (_, figure) in enumerate(_named_figures(document), 1)
+    }
 
 
 def _named_figures(document: Document) -> list[tuple[Name, Figure]]:

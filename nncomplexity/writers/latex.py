@@ -1,8 +1,7 @@
 """LaTeX with booktabs. One file both compiles alone and can be read into a paper with \\input."""
 
 import re
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from nncomplexity.document import (
@@ -19,7 +18,7 @@ from nncomplexity.document import (
     Table,
 )
 from nncomplexity.writers.latex_text import escape
-from nncomplexity.writers.layout import LEADING, Fit, Grid, is_highlighted, one_line
+from nncomplexity.writers.layout import INDENT, LEADING, Fit, Grid, is_highlighted, one_line
 
 PAGE_WIDTH = 440.0
 """In points. Less than the page has, since Latin Modern is wider than the font that `Grid` measures."""
@@ -28,6 +27,7 @@ BOLD = 1.15
 COLUMN_WIDTH = 230.0
 """A wider table spans both columns of a paper."""
 TALLEST_FLOAT = 580.0
+PAGE_HEIGHT = 730.0
 PADDING = 1.0
 MOST_LINES = 25
 """LaTeX breaks a page between rows only, so a cell with more lines goes on in another row."""
@@ -58,33 +58,16 @@ UNDER_TABLE = (
 SHRUNK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
-def write(document: Document) -> bytes:
-    """Without figures, which need files of their own."""
-    blocks = [block for block in document.blocks if not isinstance(block, Figure)]
-    return write_with_figures(Document(document.title, blocks), "")[0]
-
-
-def write_with_figures(document: Document, name: str) -> tuple[bytes, dict[str, bytes]]:
-    """The source of `name`.tex, and the pictures that it reads, by their paths from there.
-
-    Figures must have passed through `Drawings.embed`.
-    """
-    folder = re.sub(r"[^A-Za-z0-9_-]", "-", name)
-    if folder != name:  # Two names must not share a folder.
-        folder += f"-{zlib.crc32(name.encode(errors='replace')):08x}"
-    pictures: dict[str, bytes] = {}
+def write(document: Document, pictures: Sequence[str] = ()) -> bytes:
+    """`pictures` are the paths of the figures' files. Without them, there are no figures."""
+    paths = iter(pictures)
     parts = [f"{OPENING}\\nnctitle{{{_line(document.title)}}}"]
     floats = 0
-    for block in document.blocks:
-        if isinstance(block, Figure):
-            path = f"{folder}-figures/figure-{len(pictures) + 1}.{block.formats[0]}"
-            pictures[path] = block.draw(block.formats[0])
-            parts.append(_figure(block.title, path))
-        else:
-            parts.append(_block(block))
+    for block in (document if pictures else document.without_pictures()).blocks:
+        parts.append(_figure(block.title, next(paths)) if isinstance(block, Figure) else _block(block))
         if isinstance(block, Table | Figure) and (floats := floats + 1) % MOST_FLOATS == 0:
             parts.append(r"\clearpage")
-    return "\n\n".join([*filter(None, parts), "\\nncend\n"]).encode("ascii"), pictures
+    return "\n\n".join([*filter(None, parts), "\\nncend\n"]).encode("ascii")
 
 
 def _line(text: str) -> str:
@@ -94,7 +77,7 @@ def _line(text: str) -> str:
 def _block(block: Block) -> str:
     match block:
         case Table():
-            return _table(block)
+            return _table(block.indented(INDENT))
         case Heading(text):
             return f"\\subsection*{{\\raggedright {_line(text)}}}"
         case Paragraph(text, warning):
@@ -198,7 +181,7 @@ def _head(grid: Grid, wraps: bool) -> str:
 
 
 def _rows(grid: Grid, fit: Fit, wraps: bool, separator: str) -> Iterator[str]:
-    bound = grid.bound_to_next()
+    bound = grid.bound_to_next(fit, PAGE_HEIGHT)
     for index, (row, texts, span) in enumerate(zip(grid.table.rows, grid.rows, grid.spans, strict=True)):
         strong = index in grid.table.strong_rows
         starts_part = span > 0 if grid.merged else strong and index == len(grid.rows) - 1

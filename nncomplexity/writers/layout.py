@@ -3,7 +3,7 @@
 import heapq
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -25,6 +25,8 @@ READABLE_LINE = 15.0
 FONT_SIZES = (10.0, 9.0, 8.0)
 LEADING = 1.2
 SHORT_GROUP = 12
+INDENT = "\xa0" * 4
+"""For each level of a tree."""
 
 
 def clean(text: object) -> str:
@@ -86,8 +88,10 @@ class Grid:
         self.spans = _spans(table) if self.merged else [1] * len(self.rows)
         """For each row, how many rows its first cell covers: 0 where a cell above covers it."""
 
-    def bound_to_next(self) -> set[int]:
-        """The rows after which a page must not end, because a short group would lose its name."""
+    def bound_to_next(self, fit: Fit, page: float) -> Container[int]:
+        """The rows after which no page may end: all if they fit `page` points, else short groups."""
+        if not self.is_taller(fit, page):
+            return range(len(self.rows))
         groups = ((first, span) for first, span in enumerate(self.spans) if span <= SHORT_GROUP)
         return {row for first, span in groups for row in range(first, first + span - 1)}
 

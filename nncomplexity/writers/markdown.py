@@ -1,16 +1,25 @@
 """GitHub-flavoured Markdown."""
 
 import re
+from collections.abc import Sequence
 
-from nncomplexity.document import Block, Bullets, Code, Document, Heading, Paragraph, Table
+from nncomplexity.document import Block, Bullets, Code, Document, Figure, Heading, Paragraph, Table
 from nncomplexity.writers.layout import one_line
 
-MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=:)|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
 
 
-def write(document: Document) -> bytes:
-    parts = [f"# {_escape(document.title)}", *map(_block, document.blocks)]
+def write(document: Document, pictures: Sequence[str] = ()) -> bytes:
+    """`pictures` are the paths of the figures' files. Without them, there are no figures."""
+    paths = iter(pictures)
+    parts = [f"# {_escape(document.title)}"]
+    for block in (document if pictures else document.without_pictures()).blocks:
+        parts.append(_figure(block.title, next(paths)) if isinstance(block, Figure) else _block(block))
     return ("\n\n".join(filter(None, parts)) + "\n").encode()
+
+
+def _figure(title: str, path: str) -> str:
+    return _titled(title, f"![{_escape(title)}]({path})")
 
 
 def _escape(text: object) -> str:
@@ -24,7 +33,9 @@ def _cell(cell: object) -> str:
 def _block(block: Block) -> str:
     match block:
         case Table():
-            return _titled(block.title, "\n\n".join([_grid(block), *map(_escape, block.notes)]))
+            return _titled(
+                block.title, "\n\n".join([_grid(block.indented("· ")), *map(_escape, block.notes)])
+            )
         case Heading(text):
             return f"## {_escape(text)}"
         case Paragraph(text, warning):

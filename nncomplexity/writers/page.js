@@ -1,5 +1,6 @@
 
 "use strict";
+const SMALLEST_SCALE = 0.55;
 const names = new Intl.Collator("en", { numeric: true });
 
 function button(label, action) {
@@ -33,8 +34,45 @@ function makeSortable(table) {
       if (order) head.setAttribute("aria-sort", order);
       body.replaceChildren(); // Taking rows out one by one is slow.
       for (const row of order ? sorted(rows, column, order === "ascending" ? 1 : -1) : rows) body.append(row);
+      if (table.getBoundingClientRect().top < 0) table.scrollIntoView();
     }));
   });
+}
+
+const levelOf = row => Number(row.style.getPropertyValue("--level"));
+
+function makeTree(table) {
+  const rows = [...table.tBodies[0].rows];
+  const update = () => {
+    let deepest = 0;
+    for (const row of rows) {
+      row.hidden = levelOf(row) > deepest;
+      if (!row.hidden) deepest = levelOf(row) + row.matches(".open");
+    }
+  };
+  for (const row of table.querySelectorAll("tr.parent")) {
+    const control = button(row.cells[0].textContent, () => {
+      control.setAttribute("aria-expanded", row.classList.toggle("open"));
+      update();
+    });
+    control.setAttribute("aria-expanded", false);
+    row.cells[0].replaceChildren(control);
+  }
+  update();
+}
+
+// Text wraps, but numbers do not. A table that is still too wide gets a smaller font.
+function fitTables() {
+  const tables = [...document.querySelectorAll("table")].filter(table => !table.closest("details:not([open])"));
+  for (const table of tables) table.style.zoom = "";
+  const scales = tables.map(table => table.parentNode.clientWidth / table.offsetWidth);
+  tables.forEach((table, index) => {
+    if (scales[index] < 0.999) table.style.zoom = Math.max(SMALLEST_SCALE, 0.98 * scales[index]);
+  });
+}
+
+function unfold(hash) {
+  document.getElementById(hash.slice(1))?.setAttribute("open", "");
 }
 
 function markup(element) {
@@ -51,10 +89,11 @@ function forWord(section) {
     if (each.matches("th, .strong td")) style += "font-weight:bold;";
     if (each.matches("thead th")) style += "background:#e7e6e6;";
     if (each.matches(".missing")) style += "background:#ffff00;";
+    if (!each.cellIndex) style += `padding-left:${4 + 12 * levelOf(each.parentNode)}pt;`;
     if (each.matches(".absent")) style += "font-style:italic;";
     return `<td rowspan="${each.rowSpan}" style="${style}">${markup(each)}</td>`;
   };
-  const rows = part => [...section.querySelectorAll(`${part} tr`)]
+  const rows = part => [...section.querySelectorAll(`${part} tr:not([hidden])`)]
     .map(row => `<tr>${[...row.cells].map(cell).join("")}</tr>`).join("");
   const lines = (selector, style) => [...section.querySelectorAll(selector)]
     .map(line => `<p style="${style}">${markup(line)}</p>`).join("");
@@ -69,7 +108,8 @@ function tabSeparated(table) {
     return !cell.matches(".value") && /^ ?[=+\-@"]/.test(text) ? `'${text}` : text;
   };
   const width = table.rows[0]?.cells.length;
-  return [...table.rows].map(row => "\t".repeat(width - row.cells.length) + [...row.cells].map(field).join("\t")).join("\n");
+  return [...table.rows].filter(row => !row.hidden)
+    .map(row => "\t".repeat(width - row.cells.length) + [...row.cells].map(field).join("\t")).join("\n");
 }
 
 // The copy event works in a page opened from a file, where navigator.clipboard may be absent or ask first.
@@ -86,6 +126,7 @@ function copy(section, control) {
 }
 
 document.querySelectorAll("table.sortable").forEach(makeSortable);
+document.querySelectorAll("table.tree").forEach(makeTree);
 for (const section of document.querySelectorAll("section.table")) {
   const control = button("Copy for Word", () => copy(section, control));
   control.className = "copy";
@@ -101,3 +142,7 @@ for (const section of document.querySelectorAll("section.shortened")) {
   section.querySelector(".scroll").after(control);
 }
 for (const image of document.images) image.addEventListener("click", () => image.classList.toggle("zoomed"));
+for (const link of document.querySelectorAll("nav a")) link.addEventListener("click", () => unfold(link.hash));
+for (const event of ["resize", "toggle", "click"]) addEventListener(event, fitTables, { capture: event === "toggle" });
+unfold(location.hash);
+fitTables();

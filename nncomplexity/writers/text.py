@@ -1,5 +1,6 @@
 """Plain text for a terminal."""
 
+import re
 import textwrap
 
 from tabulate import tabulate
@@ -8,17 +9,19 @@ from nncomplexity.document import Block, Bullets, Code, Document, Heading, Parag
 from nncomplexity.writers.layout import one_line
 
 WIDTH = 100
+CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(vso)?\[)", re.MULTILINE)
+"""A CI system would obey a name that looks so. A space after the match keeps it text."""
 
 
 def write(document: Document) -> bytes:
-    parts = [one_line(document.title), *map(_block, document.blocks)]
-    return ("\n\n".join(filter(None, parts)) + "\n").encode()
+    parts = [one_line(document.title), *map(_block, document.without_pictures().blocks)]
+    return CI_COMMAND.sub(r"\g<0> ", "\n\n".join(filter(None, parts)) + "\n").encode()
 
 
 def _block(block: Block) -> str:
     match block:
         case Table():
-            return _titled(block.title, [_grid(block), *map(_wrap, block.notes)])
+            return _titled(block.title, [_grid(block.indented("· ")), *map(_wrap, block.notes)])
         case Heading(text):
             return f"{one_line(text)}\n{'=' * len(text)}"
         case Paragraph(text):

@@ -15,6 +15,7 @@ from nncomplexity.writers.layout import Grid, clean, is_highlighted, line_count,
 MOST_ROWS = 1_048_000
 MOST_CHARACTERS = 32_767
 LONGEST_NAME = 31
+MOST_LEVELS = 7
 EXACT_BELOW = 10**15
 """Excel keeps 15 digits."""
 CHARACTERS_PER_EM = 2.1
@@ -116,6 +117,11 @@ class _Book:
                 sheet.autofilter(top, 0, top + end, grid.columns - 1)
             top += 1
         for index, (row, texts, span) in enumerate(zip(table.rows, grid.rows, grid.spans, strict=True)):
+            level = table.levels[index] if table.levels else 0
+            if table.levels:  # Only the outermost rows show at first, so that what is seen adds up.
+                folding = {"level": min(level, MOST_LEVELS), "hidden": level > 0}
+                sheet.set_row(top + index, options={**folding, "collapsed": table.has_children(index)})
+                sheet.outline_settings(symbols_below=False)
             if span != 1:  # LibreOffice does not fit a row that has a merged cell.
                 _set_height(
                     sheet, top + index, max(line_count(t, w - 1) for t, w in zip(texts, widths, strict=False))
@@ -125,6 +131,7 @@ class _Book:
             for column in range(0 if span else 1, grid.columns):
                 cell, strong = row[column], index in table.strong_rows or (grid.merged and column == 0)
                 look = {**BOX, "align": "right" if grid.numeric[column] else "left", "bold": strong}
+                look["indent"] = 0 if column else level
                 if isinstance(cell, Number) and abs(cell.value) < EXACT_BELOW:  # Not so for NaN either.
                     look["num_format"] = number_format(cell)
                     sheet.write_number(top + index, column, cell.value, self._format(look))

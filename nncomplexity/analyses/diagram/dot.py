@@ -1,12 +1,26 @@
 """An outline in Graphviz's DOT language."""
 
+import math
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
+from itertools import count
+from typing import NamedTuple
 
-from nncomplexity.analyses.diagram.page import FONT_POINTS, PAGE_INCHES, SIGNS, WIDTH, Plan, is_in, is_sign
+from nncomplexity.analyses.diagram.page import (
+    FONT_POINTS,
+    PAGE_INCHES,
+    SIGNS,
+    WIDTH,
+    Plan,
+    is_in,
+    is_sign,
+    lines_of,
+)
 from nncomplexity.document import printable
-from nncomplexity.report.diagram import Box, Kind, Outline, Panel, Row
+from nncomplexity.report.diagram import Box, Frame, Kind, Outline, Panel, Row
 
 FILLS: dict[Kind, str] = {
     "input": "#ffffff",
@@ -22,29 +36,53 @@ FILLS: dict[Kind, str] = {
 INK, MUTED, ACCENT = "#333333", "#555555", "#9a4a00"
 TERMINAL = 'shape=box style=rounded margin="0.06,0.03" width=0 height=0'
 TABLE = 'border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2"'
+LETTERS_OF_NAME = 40
 SMALL = FONT_POINTS - 1.5
 
 
-def dot_source(name: str, outline: Outline) -> str:
-    panels = [outline.network, *outline.blocks]
-    tenths = shares([row.macs for row in _rows(outline.network)], outline.macs)
+class Drawing(NamedTuple):
+    outline: Outline
+    name: str
+    shares_of: str = ""
+    """The model whose MACs are shown, if the outline stands for models that differ in them."""
+
+    @property
+    def panels(self) -> list[Panel]:
+        return [self.outline.network, *self.outline.blocks]
+
+    def tenths(self) -> list[list[int]]:
+        """For each panel, the share of each row."""
+        network, total = self.outline.network.rows, self.outline.macs
+        result = [shares([row.macs for row in network], total)]
+        for block in self.outline.blocks:
+            named = zip(network, result[0], strict=True)
+            whole = sum(share for row, share in named if row.text.partition(",")[0] == block.title)
+            result.append(shares([row.macs for row in block.rows], total, whole))
+        return result
+
+
+def dot_source(drawings: Sequence[Drawing], on_page: bool = True) -> str:
+    """Several drawings get their names. Off a page, the picture grows so that the text keeps its size."""
+    panels = [panel for drawing in drawings for panel in drawing.panels]
     columns = len(panels) if sum(Plan(panel).width for panel in panels) <= WIDTH else 1
-    packing = f"array_it{columns}"
+    size = f' size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}"'
+    if not on_page:
+        columns, size = math.ceil(math.sqrt(len(panels))), ""
     lines = [
         "digraph network {",
-        f"  // {printable(name)}.",
+        f"  // {printable(', '.join(drawing.name for drawing in drawings))}.",
         f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white margin=0 pad=0.06 "
-        f'nodesep=0.16 ranksep=0.18 size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}" pack=14 packmode="{packing}"];',
+        f'nodesep=0.16 ranksep=0.18{size} pack=14 packmode="array_it{columns}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
         f'  edge [arrowsize=0.5 penwidth=0.8 color="{INK}"];',
     ]
-    for index, panel in enumerate(panels):
-        own = tenths
-        if index:
-            named = zip(_rows(outline.network), tenths, strict=True)
-            whole = sum(share for row, share in named if row.text.partition(",")[0] == panel.title)
-            own = shares([row.macs for row in _rows(panel)], outline.macs, whole)
-        lines += _PanelWriter(panel, index, own, _title(panel, own) if index else _legend(outline)).lines()
+    numbers = count()
+    for drawing in drawings:
+        name = textwrap.wrap(printable(drawing.name), LETTERS_OF_NAME) if len(drawings) > 1 else []
+        heading = "".join(f"<b>{_text(line)}</b><br/>" for line in name)
+        for panel, tenths in zip(drawing.panels, drawing.tenths(), strict=True):
+            caption = heading + (_title(panel, tenths) if panel.title else _legend(drawing))
+            lines += _PanelWriter(panel, next(numbers), tenths, caption).lines()
     return "\n".join([*lines, "}", ""])
 
 
@@ -61,21 +99,22 @@ def shares(macs: Sequence[int], total: int, tenths: int = 1000) -> list[int]:
     return result
 
 
-def _rows(panel: Panel) -> list[Row]:
-    return [row for box in panel.boxes for row in box.rows]
+def copies_of(repeated: Row | Frame) -> str:
+    return repeated.symbol or f"{repeated.count:,}"
 
 
 def _percent(tenths: int) -> str:
     return f"{tenths // 10}.{tenths % 10}%"
 
 
-def _legend(outline: Outline) -> str:
-    which = "of one call" if outline.exact else "that could be counted"
-    return _small(f"Layer, channels in→out, and share of<br/>the {outline.macs:,} MACs {which}")
+def _legend(drawing: Drawing) -> str:
+    which = "of one call" if drawing.outline.exact else "that could be counted"
+    which += f"<br/>in {_text(drawing.shares_of)}" if drawing.shares_of else ""
+    return _small(f"Layer, channels in→out, and share of<br/>the {drawing.outline.macs:,} MACs {which}")
 
 
 def _title(panel: Panel, tenths: list[int]) -> str:
-    has_width = any("C" in row.channels for row in _rows(panel))
+    has_width = any(re.search(r"C(?!\d)", row.channels) for row in panel.rows)
     details = f"{_percent(sum(tenths))} in all{', at C channels' * has_width}"
     return f'<font color="{ACCENT}"><b>{_text(panel.title)}</b></font><br/>{_small(details)}'
 
@@ -112,11 +151,11 @@ class _PanelWriter:
     def lines(self) -> Iterator[str]:
         look = (
             f'style="rounded" color="{ACCENT}" penwidth=0.7 labelloc=t'
-            if self._index
+            if self._panel.title
             else "peripheries=0 labelloc=b"
         )
         yield f"  subgraph cluster_{self._index} {{"
-        yield f"    graph [label=<{self._caption}> {look} margin={14 if self._index else 4}];"
+        yield f"    graph [label=<{self._caption}> {look} margin={14 if self._panel.title else 4}];"
         yield from self._contents(None, "    ")
         for source, reader in self._panel.edges:
             length = self._ranks[reader] - self._ranks[source]
@@ -134,10 +173,10 @@ class _PanelWriter:
                 yield f"{indent}{self._name(index)} [group={column} {self._attributes(index, box)}];"
         for index, inner in enumerate(self._panel.frames):
             if inner.parent == frame:
-                count = f"{inner.count:,} side by side" if inner.parallel else f"× {inner.count:,}"
+                copies = f"{copies_of(inner)} side by side" if inner.parallel else f"× {copies_of(inner)}"
                 tenths = self._share_of(index)
                 share = _small(f"&nbsp; {_percent(tenths)}") if tenths else ""
-                label = f'<font color="{ACCENT}"><b>{count}</b></font>{share}'
+                label = f'<font color="{ACCENT}"><b>{copies}</b></font>{share}'
                 yield f"{indent}subgraph cluster_{self._index}_{index} {{"
                 yield (
                     f'{indent}  graph [label=<{label}> labelloc=t labeljust=l style="rounded,dashed" '
@@ -155,17 +194,17 @@ class _PanelWriter:
             return "shape=point width=0.04"
         first, tenths = box.rows[0], self._tenths[index]
         if first.kind in ("input", "output") and len(box.rows) == 1:
-            note = f"<br/>{_small(_text(first.note))}" if first.note else ""
-            return f"{TERMINAL} label=<{_text(first.text)}{note}>"
+            name, note = lines_of(first)
+            return f"{TERMINAL} label=<{'<br/>'.join([*map(_text, name), *map(_small, map(_text, note))])}>"
         if is_sign(first) and not tenths[0]:
             return f'shape=circle fixedsize=shape width=0.17 fontsize=11 label="{SIGNS[first.text]}"'
         rows = "<hr/>".join(self._row(row, share, index) for row, share in zip(box.rows, tenths, strict=True))
         return f"label=<<table {TABLE}>{rows}</table>>"
 
     def _row(self, row: Row, tenths: int, box: int) -> str:
-        name = _text(row.text)
+        name = "<br/>".join(map(_text, lines_of(row)[0]))
         if row.count > 1:
-            name += f'<font color="{ACCENT}"><b>&nbsp; × {row.count:,}</b></font>'
+            name += f'<font color="{ACCENT}"><b>&nbsp; × {copies_of(row)}</b></font>'
         if row.note:
             name += f'<br align="left"/>{_small(_text(row.note))}<br align="left"/>'
         share = "?" if row.kind == "unknown" else _percent(tenths) if tenths else "&lt;0.1%" * bool(row.macs)

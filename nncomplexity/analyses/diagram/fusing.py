@@ -1,7 +1,6 @@
 """Operators that spell out one function become one layer, and an activation joins the layer before it."""
 
-from nncomplexity.analyses.diagram.labels import ATTENTION, NO_SUFFIX, Label, run_label
-from nncomplexity.analyses.diagram.reading import DrawnLayer
+from nncomplexity.analyses.diagram.labels import ATTENTION, NO_SUFFIX, DrawnLayer, Label, run_label
 
 LONGEST_RUN = 24
 LONGEST_SUFFIX = 32

@@ -18,7 +18,7 @@ NAMES = {
     )
 } | {"clamp": "Clip", "hardtanh": "Clip", "reducemean": "Mean", "reducesum": "Sum", "rsub": "Sub"}
 NORMS = {"batch": "BatchNorm", "instance": "InstanceNorm", "layer": "LayerNorm", "group": "GroupNorm"}
-SPLITS = ("Slice", "Split", "Crop")
+SPLITS = ("Slice", "Split", "Crop", "Subsample")
 NO_SUFFIX = (*SPLITS, "Rearrange", "Concat", "Mean", "Sum")
 """These change a shape, so they keep a row of their own."""
 
@@ -31,6 +31,18 @@ class Label(NamedTuple):
     """Channels or features, where the layer tells them."""
     family: str = ""
     """What a summary of many layers counts this one as."""
+
+
+class DrawnLayer:
+    __slots__ = ("index", "into", "label", "last_reader", "macs", "scope", "sources")
+
+    def __init__(
+        self, label: Label, sources: list["DrawnLayer"], macs: int, scope: tuple[str, ...], index: int
+    ) -> None:
+        self.label, self.sources, self.macs, self.scope, self.index = label, sources, macs, scope, index
+        self.last_reader = -1
+        self.into: DrawnLayer | None = None
+        """The layer that this one has become a part of."""
 
 
 ATTENTION = Label("matrix", "Attention", family="Attention")
@@ -68,14 +80,13 @@ def label_of(node: Node, roles: Sequence[Role]) -> Label:
             name = "Pixel unshuffle" if inverse else "Pixel shuffle"
             return Label("resampling", f"{name} {'↓' if inverse else '↑'}{factor}", *widths, family=name)
         case op.Normalisation(kind):
-            return Label("pointwise", NORMS.get(kind, "Norm"))
+            return Label(
+                "pointwise", NORMS.get(kind, "RMSNorm" if "rms" in node.operator.lower() else "Norm")
+            )
         case op.Concatenation(axis):
             return Label("pointwise", "Concat", *_widths(result, result, axis))
         case op.Slicing(_, steps) if first and result:
-            cut = [axis for axis, (old, new) in enumerate(zip(first, result, strict=False)) if old != new]
-            if len(cut) == 1:
-                return Label("pointwise", "Slice", *_widths(first, result, cut[0]))
-            return Label("pointwise", "Crop" if len(cut) == 2 and set(steps) == {1} else "Slice")
+            return _slice(first, result, steps)
         case op.Splitting(axis):
             is_even = all(piece.shape == result for piece in node.outputs)
             return Label("pointwise", "Split", *_widths(first if is_even else None, result, axis))
@@ -96,6 +107,17 @@ def _widths(before: Shape | None, after: Shape | None, axis: int) -> tuple[int, 
         return 0, 0
     is_channels = axis < 0 or (len(before) == 4 and axis == (3 if looks_channels_last(before) else 1))
     return (before[axis], after[axis]) if is_channels else (0, 0)
+
+
+def _slice(before: Shape, after: Shape, steps: Shape) -> Label:
+    cut = [axis for axis, (old, new) in enumerate(zip(before, after, strict=False)) if old != new]
+    if len(cut) == 1 and all(widths := _widths(before, after, cut[0])):
+        return Label("pointwise", "Slice", *widths)
+    if max(steps, default=1) > 1:
+        return Label("pointwise", "Subsample")
+    # PyTorch crops one side at a time. What keeps half of an axis or less is rather a split.
+    is_crop = len(cut) == 2 or (len(cut) == 1 and len(before) == 4 and 2 * after[cut[0]] > before[cut[0]])
+    return Label("pointwise", "Crop" if is_crop else "Slice")
 
 
 def _convolution(conv: op.Convolution) -> Label:
@@ -135,9 +157,7 @@ def run_label(names: tuple[str, ...]) -> Label:
     if "Concat" in names and not set(names).isdisjoint(SPLITS):
         names = tuple("Rearrange" if name in (*SPLITS, "Concat") else name for name in names)
     distinct = list(dict.fromkeys(names))
-    if "Mean" in names and "Sub" in names and ("Sqrt" in names or "Rsqrt" in names):
-        text = "Norm"
-    elif names == ("Slice", "Slice", "Mul"):
+    if names == ("Slice", "Slice", "Mul"):
         text = "Split, Mul"
     elif len(distinct) <= 3:
         text = ", ".join(distinct)

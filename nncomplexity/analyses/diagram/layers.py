@@ -11,8 +11,9 @@ class Layers:
     """The inputs come first and the outputs last. Each layer comes after those that it reads."""
 
     def __init__(self, count: Count) -> None:
-        layers, graph = fused(read_layers(count)), count.flow.graph
-        self.inner = range(len(set(graph.inputs)), len(layers) - len(graph.outputs))
+        layers = fused(read_layers(count))
+        inputs = sum(layer.label.kind == "input" for layer in layers)
+        self.inner = range(inputs, len(layers) - len(count.flow.graph.outputs))
         self.labels = [layer.label for layer in layers]
         self.scopes = [layer.scope for layer in layers]
         self.macs_before = [0, *accumulate([layer.macs for layer in layers])]

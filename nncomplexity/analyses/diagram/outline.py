@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import groupby, product
 from string import ascii_uppercase
+from typing import NamedTuple
 
-from nncomplexity.analyses.diagram.groups import LONGEST_NAME, Groups
+from nncomplexity.analyses.diagram.entries import MOST_NAMES
+from nncomplexity.analyses.diagram.groups import Groups
 from nncomplexity.analyses.diagram.layers import Layers
-from nncomplexity.analyses.diagram.page import GAP, HEIGHT, LETTER, WIDTH, Plan
+from nncomplexity.analyses.diagram.page import GAP, HEIGHT, QUARTER, WIDTH, Plan
 from nncomplexity.analyses.diagram.panels import PanelMaker, is_one_row
 from nncomplexity.analyses.diagram.repeats import Part, fold_repeats
 from nncomplexity.counters.count import Count
@@ -24,10 +26,26 @@ MOST_SKIPS = 12
 Structure = tuple[tuple[str, ...], tuple[int, ...]]
 """A block's layers and wiring, without channels, so that the same block is known at every width."""
 Uses = list[tuple[Part, int]]
+Ends = tuple[list[Part], list[Part]]
+"""The inputs and the outputs."""
+TERMINAL_COUNTS = (MOST_NAMES, 3)
+"""If the inputs or outputs are too wide side by side, all but two share a box."""
+
+
+class _Fitted(NamedTuple):
+    panel: Panel
+    parts: Sequence[Part]
+    ends: Ends
 
 
 def outline_of(count: Count) -> Outline:
     return _Outliner(Layers(count)).outline(count.macs, not count.gaps)
+
+
+def _terminals(layers: range, most: int) -> list[Part]:
+    shown = layers if len(layers) <= most else layers[:2]
+    rest = [Part(shown.stop, layers.stop, name="more")] if shown != layers else []
+    return [Part(index, index + 1) for index in shown] + rest
 
 
 def _rows(parts: Sequence[Part]) -> int:
@@ -63,15 +81,19 @@ class _Outliner:
         layers = self._layers
         if not layers.labels:
             return Outline(macs, exact, Panel("", [], []), [])
-        inputs = self._terminals(0, layers.inner.start)
-        outputs = self._terminals(layers.inner.stop, len(layers.labels))
-        network, parts = self._fitted(fold_repeats(layers), (inputs, outputs), (WIDTH, HEIGHT))
+        folded = fold_repeats(layers)
+        network, parts, ends = self._fitted(folded, (WIDTH, HEIGHT), with_insides=True)
         costliest = self._costliest(parts)
         blocks = self._insides(costliest, Plan(network))
         if len(blocks) < len(costliest):
-            network = PanelMaker(layers, [*inputs, *parts, *outputs], (0,), [b.title for b in blocks]).panel()
+            drawn = [block.title for block in blocks]
+            network = PanelMaker(layers, [*ends[0], *parts, *ends[1]], (0,), drawn).panel()
         _give_letters(network, blocks, set(self._names.values()))
-        return Outline(macs, exact, network, blocks)
+        outline = Outline(macs, exact, network, blocks)
+        if blocks or not Plan(network).fits(QUARTER):
+            outline.overview = self._fitted(folded, QUARTER).panel
+            _give_letters(outline.overview, [], set(self._names.values()))
+        return outline
 
     def _insides(self, blocks: dict[str, Uses], network: Plan) -> list[Panel]:
         """As many as fit beside the network or, if it is wide and short, one below it."""
@@ -87,8 +109,8 @@ class _Outliner:
                 for block, offset in uses
                 for start in range(block.start, block.end, block.period)
             ]
-            panel, _ = self._fitted(first.body, ([], []), room, name, places)
-            if (plan := Plan(panel)).width <= room[0] and plan.height <= room[1]:
+            panel = self._fitted(first.body, room, name, places).panel
+            if (plan := Plan(panel)).fits(room):
                 panels.append(panel)
                 room = (room[0] - plan.width - GAP, room[1])
         return panels
@@ -102,33 +124,33 @@ class _Outliner:
             macs[block.name] += self._layers.macs(block.start + offset, block.end + offset)
         return {name: uses[name] for name, _ in macs.most_common(BLOCKS_SHOWN)}
 
-    def _terminals(self, start: int, end: int) -> list[Part]:
-        letters = [
-            min(max(len(label.text), len(label.family)), LONGEST_NAME) + 4
-            for label in self._layers.labels[start:end]
-        ]
-        shown = end if sum(letters) * LETTER <= WIDTH or end - start <= 3 else start + 2
-        return [Part(i, i + 1) for i in range(start, shown)] + [Part(shown, end, name="more")] * (shown < end)
+    def _ends(self, most: int) -> Ends:
+        inner, count = self._layers.inner, len(self._layers.labels)
+        return _terminals(range(inner.start), most), _terminals(range(inner.stop, count), most)
 
     def _fitted(
         self,
         parts: Sequence[Part],
-        ends: tuple[list[Part], list[Part]],
         room: tuple[float, float],
         title: str = "",
         uses: Sequence[int] = (0,),
-    ) -> tuple[Panel, Sequence[Part]]:
-        """The most detailed panel that fits, or else the least detailed."""
-        wide: tuple[Panel, Sequence[Part]] | None = None
+        with_insides: bool = False,
+    ) -> _Fitted:
+        """The most detailed panel that fits, or else the least detailed. One with a title is a block."""
+        choices: list[Ends] = [([], [])] if title else [self._ends(most) for most in TERMINAL_COUNTS]
+        wide: _Fitted | None = None
         for view in self._views(parts):
             if _rows(view) > MOST_ROWS:
                 continue
-            if wide and 3 * _rows(view) < _rows(wide[1]):
+            if wide and 3 * _rows(view) < _rows(wide.parts):
                 break  # The inside of a block is not worth most of the network's detail.
-            drawn = {} if title else self._costliest(view)
-            last = PanelMaker(self._layers, [*ends[0], *view, *ends[1]], uses, drawn).panel(title), view
-            plan, skips = Plan(last[0]), len(last[0].edges) - len(last[0].boxes) + 1
-            if plan.width <= room[0] and plan.height <= room[1] and skips <= MOST_SKIPS:
+            drawn = self._costliest(view) if with_insides else {}
+            for ends in (ends for ends, _ in groupby(choices)):
+                panel = PanelMaker(self._layers, [*ends[0], *view, *ends[1]], uses, drawn).panel(title)
+                last, plan = _Fitted(panel, view, ends), Plan(panel)
+                if plan.width <= room[0]:
+                    break
+            if plan.fits(room) and len(panel.edges) - len(panel.boxes) + 1 <= MOST_SKIPS:
                 if not drawn or plan.width <= room[0] - ROOM_FOR_A_BLOCK or _has_room_below(plan):
                     return last
                 wide = wide or last
@@ -190,7 +212,7 @@ def _give_letters(network: Panel, blocks: list[Panel], working_names: set[str]) 
     """Blocks get their letters in reading order."""
     letters = ("".join(word) for length in (1, 2) for word in product(ascii_uppercase, repeat=length))
     names: dict[str, str] = {}
-    for row in (row for panel in (network, *blocks) for box in panel.boxes for row in box.rows):
+    for row in (row for panel in (network, *blocks) for row in panel.rows):
         name, comma, rest = row.text.partition(",")
         if row.kind == "block" and name in working_names:
             if name not in names:

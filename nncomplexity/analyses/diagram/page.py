@@ -1,5 +1,8 @@
 """How large a panel will be, in points, without a layout program."""
 
+import re
+from collections.abc import Sequence
+
 from nncomplexity.report.diagram import Box, Frame, Panel, Row
 
 PAGE_INCHES = (6.25, 7.9)
@@ -7,10 +10,12 @@ FONT_POINTS = 9
 SMALLEST_FONT_POINTS = 7
 WIDTH, HEIGHT = (72 * side * FONT_POINTS / SMALLEST_FONT_POINTS for side in PAGE_INCHES)
 """The largest drawing that is still readable once it is scaled to the page."""
+QUARTER = (WIDTH / 2, HEIGHT / 2)
 LETTER, LINE, SMALL_LINE, GAP, FRAME, CAPTION = 4.6, 15, 8, 13, 34, 36
 SIGNS = {"Add": "+", "Sub": "−", "Mul": "×"}
 CROWDED = 72 * PAGE_INCHES[0]
-"""Single layers that would take more room side by side have their figures below their names."""
+"""Layers that would take more room side by side have their figures below their names."""
+LETTERS_OF_PLANES = 20
 
 
 def is_sign(row: Row) -> bool:
@@ -28,30 +33,17 @@ class Plan:
     """The boxes of a panel in ranks from top to bottom. Its edges are listed in that order."""
 
     def __init__(self, panel: Panel) -> None:
-        self.ranks = ranks = [0] * len(panel.boxes)
-        for source, reader in panel.edges:
-            if ranks[source] >= ranks[reader]:
-                ranks[reader] = ranks[source] + 1
-        # An input stands just above its first reader.
-        lowest: dict[int, int] = {}
-        for source, reader in panel.edges:
-            if not ranks[source]:
-                lowest[source] = min(lowest.get(source, len(ranks)), ranks[reader] - 1)
-        for source, rank in lowest.items():
-            ranks[source] = rank
-        sizes = [_size(box) for box in panel.boxes]
+        self.ranks = ranks = _ranks(panel)
+        crowding = [0.0] * len(ranks)
+        for rank, box in zip(ranks, panel.boxes, strict=True):
+            crowding[rank] += _size(box, narrow=False)[0] + GAP
+        self.narrow = [crowding[rank] > CROWDED for rank in ranks]
         widths, heights = [0.0] * len(ranks), [0.0] * len(ranks)
-        for rank, (width, _) in zip(ranks, sizes, strict=True):
-            widths[rank] += width + GAP
-        self.narrow = [
-            widths[rank] > CROWDED and len(box.rows) == 1 and not box.rows[0].note
-            for rank, box in zip(ranks, panel.boxes, strict=True)
-        ]
         frame_tops: dict[int | None, int] = {}
-        for rank, (_, height), box, is_narrow in zip(ranks, sizes, panel.boxes, self.narrow, strict=True):
-            if is_narrow:
-                widths[rank] -= LETTER * min(_letters(box.rows[0]))
-            heights[rank] = max(heights[rank], height + GAP + SMALL_LINE * is_narrow)
+        for rank, box, narrow in zip(ranks, panel.boxes, self.narrow, strict=True):
+            width, height = _size(box, narrow)
+            widths[rank] += width + GAP
+            heights[rank] = max(heights[rank], height + GAP)
             if box.frame is not None:
                 frame_tops[box.frame] = min(rank, frame_tops.get(box.frame, rank))
         for source, reader in panel.edges:
@@ -60,17 +52,54 @@ class Plan:
         self.width = max(widths, default=0)
         self.height = sum(heights) + FRAME * len(set(frame_tops.values())) + CAPTION
 
-
-def _letters(row: Row) -> tuple[int, int]:
-    """Those of the name, and those of the figures."""
-    name = max(len(row.text) + 6 * (row.count > 1), len(row.note) * 5 // 6)
-    return name, len(row.channels) + 8 * (row.macs > 0)
+    def fits(self, room: tuple[float, float]) -> bool:
+        return self.width <= room[0] and self.height <= room[1]
 
 
-def _size(box: Box) -> tuple[float, float]:
+def size_of(panels: Sequence[Panel]) -> tuple[float, float]:
+    """Panels stand side by side if they fit the page so, and else one below another."""
+    plans = [Plan(panel) for panel in panels]
+    widths, heights = [plan.width for plan in plans], [plan.height for plan in plans]
+    return (sum(widths), max(heights)) if sum(widths) <= WIDTH else (WIDTH, sum(heights))
+
+
+def _ranks(panel: Panel) -> list[int]:
+    """Each box stands as high as it can. An input, with what only prepares it, stands as low as it can."""
+    ranks = [0] * len(panel.boxes)
+    is_loose = [box.frame is None and not any(row.macs for row in box.rows) for box in panel.boxes]
+    for source, reader in panel.edges:
+        ranks[reader] = max(ranks[reader], ranks[source] + 1)
+        is_loose[reader] &= is_loose[source]
+    lowest: dict[int, int] = {}
+    for source, reader in reversed(panel.edges):
+        if is_loose[source] or not ranks[source]:
+            lowest[source] = min(lowest.get(source, len(ranks)), lowest.get(reader, ranks[reader]) - 1)
+    return [lowest.get(box, rank) for box, rank in enumerate(ranks)]
+
+
+def lines_of(row: Row) -> tuple[list[str], list[str]]:
+    """The lines of the name and of the note. Only an input or output, which may list planes, has several."""
+    if row.kind not in ("input", "output"):
+        return [row.text], [row.note] * bool(row.note)
+    return _wrapped(row.text) or [""], _wrapped(row.note)
+
+
+def _wrapped(text: str) -> list[str]:
+    lines: list[str] = []
+    for item in re.split("(?<=,) ", text) if text else ():
+        if lines and len(lines[-1]) + len(item) < LETTERS_OF_PLANES:
+            lines[-1] += f" {item}"
+        else:
+            lines.append(item)
+    return lines
+
+
+def _size(box: Box, narrow: bool) -> tuple[float, float]:
     names = figures = height = 0
     for row in box.rows:
-        own = _letters(row)
-        names, figures = max(names, own[0]), max(figures, own[1])
-        height += LINE + SMALL_LINE if row.note else LINE
-    return (names + figures) * LETTER + 8, height
+        name, note = lines_of(row)
+        own = len(row.channels) + 8 * (row.macs > 0)
+        names = max(names, max(map(len, name)) + 6 * (row.count > 1), *(len(line) * 5 // 6 for line in note))
+        figures = max(figures, own)
+        height += LINE + SMALL_LINE * (len(name) - 1 + len(note) + (narrow and own > 0))
+    return (max(names, figures) if narrow else names + figures) * LETTER + 8, height

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
+from nncomplexity.analyses.diagram.entries import MOST_NAMES
 from nncomplexity.analyses.diagram.groups import LONGEST_NAME, summary
 from nncomplexity.analyses.diagram.labels import Label
 from nncomplexity.analyses.diagram.layers import Layers
@@ -85,9 +86,11 @@ class PanelMaker:
     def _row(self, part: Part, macs: int) -> Row:
         label, end = self._layers.labels[part.start], part.start + part.period
         if label.kind in ("input", "output"):
-            if part.name:
+            if part.name and part.period > MOST_NAMES:
                 return Row(label.kind, f"{part.period:,} more {label.kind}s")
-            return Row(label.kind, shortened(label.text), note=label.family)
+            names = (name for each in self._layers.labels[part.start : end] for name in each.text.split(", "))
+            note = "" if part.name else label.family
+            return Row(label.kind, ", ".join(map(shortened, dict.fromkeys(names))), note=note)
         if not part.name:
             text = shortened(label.text) if label.kind == "unknown" else label.text
             return Row(label.kind, text, self._channels(part.start, end), macs, count=part.copies)

@@ -1,6 +1,7 @@
 """The nodes that a reader would name. Reshapes, casts and work on constants disappear, but no MAC does."""
 
-from nncomplexity.analyses.diagram.labels import Label, label_of
+from nncomplexity.analyses.diagram.entries import with_planes_joined
+from nncomplexity.analyses.diagram.labels import DrawnLayer, Label, label_of
 from nncomplexity.counters.count import Count
 from nncomplexity.graph import Node, Role, Tensor, shape_text
 from nncomplexity.graph import operations as op
@@ -9,18 +10,6 @@ from nncomplexity.report.diagram import Kind
 
 UNSEEN = {op.Copy, op.Quantisation, op.Transposition, op.Padding, op.Broadcast, op.Indexing}
 SEEN_ON_CONSTANTS = {op.Convolution, op.Contraction, op.Attention, op.Recurrence, op.Resampling, op.Declared}
-
-
-class DrawnLayer:
-    __slots__ = ("index", "into", "label", "last_reader", "macs", "scope", "sources")
-
-    def __init__(
-        self, label: Label, sources: list["DrawnLayer"], macs: int, scope: tuple[str, ...], index: int
-    ) -> None:
-        self.label, self.sources, self.macs, self.scope, self.index = label, sources, macs, scope, index
-        self.last_reader = -1
-        self.into: DrawnLayer | None = None
-        """The layer that this one has become a part of."""
 
 
 def read_layers(count: Count) -> list[DrawnLayer]:
@@ -35,6 +24,7 @@ def read_layers(count: Count) -> list[DrawnLayer]:
         _terminal("output", _output_name(count, i), t, [origin[t]] if t in origin else [])
         for i, t in enumerate(graph.outputs)
     ]
+    inputs, inner = with_planes_joined(inputs, inner, outputs)
     results = [source for output in outputs for source in output.sources]
     layers = [*inputs, *_depth_first(results, inner, inputs), *outputs]
     for index, layer in enumerate(layers):
@@ -74,7 +64,7 @@ def _inner_layers(count: Count, origin: dict[Tensor | None, DrawnLayer]) -> list
             is_unseen = roles[node] is not node.roles and Role.BIAS in roles[node]
         else:
             key = id(node.operations), node.operator, kind is op.Contraction and Role.WEIGHT in roles[node]
-            is_unseen = kind in UNSEEN or (kind is op.Slicing and _keeps_shape(node))
+            is_unseen = kind in UNSEEN or (kind in (op.Slicing, op.Concatenation) and _keeps_shape(node))
         if is_unseen and len(sources) == 1:
             layer, owed = sources[0], owed + macs
         else:
