@@ -100,6 +100,8 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
         configurations=tables,
         anchor=setups[0],
         test=setups[1],
+        plots=spec.plots,
+        points=spec.points,
         departures=departures(tables, sides, *setups),
         notes=[*_method(spec, tables, sides), *dict.fromkeys(notes)],
     )

@@ -28,6 +28,8 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     environment: str | None = None
     anchor_environment: str | None = None
     parallel_coding: bool | None = None
+    plots: bool | None = None
+    points: bool | None = None
 
     def files(self, folder: Path) -> list[Path]:
         """The anchor and the test."""

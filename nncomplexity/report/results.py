@@ -100,6 +100,9 @@ class Results(WithGaps, kw_only=True):
     test: Setup
     departures: list[str]
     notes: list[str]
+    plots: bool | None = None
+    points: bool | None = None
+    """Whether a report shows the plots and the rate points. None leaves that to the view."""
 
     def __post_init__(self) -> None:
         refuse_newer(self.schema, SCHEMA, "The results have schema")

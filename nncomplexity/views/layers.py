@@ -54,19 +54,29 @@ def modules_block(model: ModelReport, depth: int) -> Block:
             module.macs += layer.macs
             module.parameters += layer.parameters
         module.has_own_layers = True
-    return _costs(model, ["Module"], (([name], module) for name, module in _folded(root, "", depth)))
+    parts = list(_folded(root, "", depth))
+    table = _costs(model, ["Module"], (([name], module) for name, module, _ in parts))
+    levels = [*(level for *_, level in parts), 0]
+    notes = ["A module's figures include those of the rows that are indented below it."] * any(levels)
+    return replace(table, levels=levels if any(levels) else (), notes=[*notes, *table.notes])
 
 
-def _folded(parent: _Module, prefix: str, depth: int) -> Iterator[tuple[str, _Module]]:
-    """A module that only wraps another shares its row, and takes no level."""
+def _folded(parent: _Module, prefix: str, depth: int, level: int = 0) -> Iterator[tuple[str, _Module, int]]:
+    """A module that only wraps another shares its row. The rows below a module add up to it."""
     for name, module in parent.children.items():
         while len(module.children) == 1 and not module.has_own_layers:
             ((inner, module),) = module.children.items()
             name = f"{name}.{inner}"
-        yield prefix + name, module
-        levels = depth if len(parent.children) == 1 and not prefix else depth - 1
-        if levels > 0:
-            yield from _folded(module, f"{prefix}{name}.", levels)
+        is_whole = len(parent.children) == 1 and not prefix and module.children
+        if not is_whole:  # Else it would only repeat the total.
+            yield prefix + name, module, level
+        if is_whole or (level + 1 < depth and module.children):
+            below, children = level + (not is_whole), module.children.values()
+            yield from _folded(module, f"{prefix}{name}.", depth, below)
+            if module.has_own_layers:
+                macs = module.macs - sum(child.macs for child in children)
+                parameters = module.parameters - sum(child.parameters for child in children)
+                yield f"{prefix}{name} (its own layers)", _Module(macs, parameters), below
 
 
 def live_table(model: ModelReport) -> Table:

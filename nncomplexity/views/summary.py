@@ -8,23 +8,28 @@ from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
 from nncomplexity.views.border import border_text
+from nncomplexity.views.wording import said_once
 
 Row = tuple[str, Cell, str]
 
 
-def summary_blocks(report: Report) -> list[Block]:
+def summary_blocks(report: Report, with_remarks: bool = True) -> list[Block]:
+    blocks: list[Block] = (
+        [_figures(report), models_table(report)] if report.models[1:] else [_figures(report)]
+    )
+    return blocks + [remarks(report)] * with_remarks
+
+
+def remarks(report: Report) -> Bullets:
     if len(report.models) == 1:
         (model,) = report.models
-        remarks = [cells.division_text(model), cells.call_text(model), *assumptions(model), *_remarks(model)]
-        return [_figures(report), Bullets("", [*filter(None, remarks), cells.convention_text(report)])]
-    remarks = [
-        f"{model.name}: {' '.join(filter(None, [cells.division_text(model), *assumptions(model, False)]))}"
-        for model in report.models
-        if model.geometry.covered or assumptions(model, False)
-    ]
-    if report.macs_per_pixel and report.models[0].geometry.chroma_reason:
-        remarks.append(f"The chroma format of {':'.join(report.chroma)} is inferred (see --chroma).")
-    return [_figures(report), models_table(report), Bullets("", [*remarks, cells.convention_text(report)])]
+        items = [cells.division_text(model), cells.call_text(model), *assumptions(model), *_remarks(model)]
+    else:
+        items = said_once({model.name: [cells.division_text(model)] for model in report.models})
+        items += said_once({model.name: assumptions(model, False) for model in report.models})
+        if report.macs_per_pixel and report.models[0].geometry.chroma_reason:
+            items.append(f"The chroma format of {':'.join(report.chroma)} is inferred (see --chroma).")
+    return Bullets("", [*filter(None, items), cells.convention_text(report)])
 
 
 def warning_blocks(report: Report) -> list[Block]:
@@ -148,8 +153,21 @@ def models_table(report: Report) -> Table:
     for row in rows:
         row += [""] * (len(header) - len(row))
     note = "kMAC and memory are those of the costliest case. Parameters and layers add over all models."
-    notes = [note] if report.cases else []
+    notes = [note] * bool(report.cases) + _left_out(report)
     return Table("Complexity of each model", header, rows, notes, frozenset({len(rows) - 1}))
+
+
+def _left_out(report: Report) -> list[str]:
+    notes = []
+    parts = [part for part in ("luma", "chroma") if part in report.subtotals]
+    if parts and (names := [model.name for model in report.models if model.planes == "all"]):
+        subject = (
+            f"The {parts[0]} subtotal leaves" if len(parts) == 1 else "The luma and chroma subtotals leave"
+        )
+        notes.append(f"{subject} out the models that are for all planes: {', '.join(names)}.")
+    if "decoder" in report.subtotals:
+        notes.append("The decoder subtotal leaves out the models that are marked encoder only.")
+    return notes
 
 
 def _row(name: str, figures: ModelReport | Report, memory: int) -> list[Cell]:

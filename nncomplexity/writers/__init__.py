@@ -13,7 +13,7 @@ from nncomplexity.document import Document, ImageFormat
 from nncomplexity.support.errors import InputError, listing
 from nncomplexity.support.files import write_atomically
 from nncomplexity.writers import html
-from nncomplexity.writers.drawings import Drawings
+from nncomplexity.writers.drawings import Drawings, figure_files
 
 __all__ = [
     "BINARY_FORMATS",
@@ -40,6 +40,8 @@ FORMAT_OF_ENDING = {
     **{f".{format}": format for format in ("json", "csv", "html", *BINARY_FORMATS, *IMAGE_FORMATS)},
 }
 EMBEDS: dict[str, tuple[ImageFormat, ...]] = {"docx": ("png",), "xlsx": ("png",), "html": html.PICTURES}
+LINKS: dict[str, tuple[ImageFormat, ...]] = {"latex": ("pdf", "png"), "markdown": ("svg", "png")}
+"""These formats keep their pictures in a folder beside the file."""
 
 
 def format_of(path: Path) -> str:
@@ -59,17 +61,16 @@ def save(
     """Write `data` as JSON, or `document_for(format)` in any other format that the ending names.
 
     Calls that share `drawings` draw each figure once. Returns the files written: `path`, and then the
-    figures of a LaTeX file.
+    figures of a LaTeX or Markdown file.
     """
     path = Path(path)
     format = format_of(path)
     beside: dict[str, bytes] = {}
     with nullcontext(drawings) if drawings else Drawings() as shared:
-        if format == "latex":
-            from nncomplexity.writers import latex
-
-            document = shared.embed(document_for(format), ("pdf", "png"))
-            body, beside = latex.write_with_figures(document, path.stem)
+        if format in LINKS:
+            document = shared.embed(document_for(format), LINKS[format])
+            beside = figure_files(document, path.stem)
+            body = importlib.import_module(f"{__name__}.{format}").write(document, list(beside))
         else:
             body = content(format, data, document_for, shared)
         for name, picture in beside.items():

@@ -16,7 +16,7 @@ from nncomplexity.ctc.sequences import CLASSES
 from nncomplexity.document import Figure, Table
 from nncomplexity.report.results import Results
 from nncomplexity.support.errors import InputError
-from nncomplexity.views.results import results_blocks
+from nncomplexity.views.results import conditions_blocks, results_blocks
 from nncomplexity.writers import FORMAT_OF_ENDING
 
 SAMPLES = Path(__file__).parents[2] / "fixtures" / "results"
@@ -242,7 +242,7 @@ def test_a_proposals_table_gives_data_that_can_be_stored():
 
 def test_a_contribution_marks_what_nobody_stated():
     results = describe_results(ResultsSpec(anchor="anchor", test=".\\test", parallel_coding=False), SAMPLES)
-    tables = [block for block in results_blocks(results, contribution=True) if isinstance(block, Table)]
+    tables = [block for block in conditions_blocks(results, required=True) if isinstance(block, Table)]
     marked = [row[0] for row in tables[-1].rows if getattr(row[2], "required", False)]
     assert marked == ["Timing environment", "GPU time"]
 

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 @click.option("--h274", is_flag=True, help="Add the H.274 complexity fields as VTM configuration lines.")
 @click.option(
     "--view",
-    type=click.Choice(["summary", "contribution"], case_sensitive=False),
-    help="[default: summary as text, contribution in other formats]",
+    type=click.Choice(["summary", "contribution", "full"], case_sensitive=False),
+    help="The contribution is ready to paste. The full view adds every layer, sequence and plot.  "
+    "[default: summary as text; full in HTML, Excel and CSV; else contribution]",
 )
 @click.option("--cross-check", is_flag=True, help="Set fvcore's count of a PyTorch model beside ours.")
 @click.option("--coded-size", is_flag=True, help="Add the size of the weights under DeepCABAC.")
