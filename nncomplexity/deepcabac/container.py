@@ -76,7 +76,8 @@ class Stream:
 
 
 def deflate(content: bytes) -> bytes:
-    return zlib.compress(content, wbits=_RAW_DEFLATE)
+    packer = zlib.compressobj(wbits=_RAW_DEFLATE)
+    return packer.compress(content) + packer.flush()
 
 
 def inflate(packed: bytes | memoryview, most: int) -> bytes | None:

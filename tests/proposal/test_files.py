@@ -2,11 +2,11 @@
 
 import json
 import random
-import tomllib
 from fractions import Fraction
 from pathlib import Path
 
 import pytest
+import tomli
 
 from nncomplexity import InputError, profile
 from nncomplexity.proposal.limits import parse_limit
@@ -124,7 +124,7 @@ def test_mutated_files_never_end_in_a_traceback(write, cli):
 
 def test_init_writes_a_proposal_that_passes_with_little_room(write, cli):
     assert cli("init", "small.onnx", "large.onnx", "--block", "64x64", "-o", "sub/p.toml").exit_code == 0
-    written = tomllib.loads(Path("sub/p.toml").read_text())
+    written = tomli.loads(Path("sub/p.toml").read_text())
     assert written["models"]["small"] == {"path": "../small.onnx", "block": "64x64"}
     assert 0.028 < written["budget"]["kmac_per_pixel"] < 0.028 * 1.1
     result = cli("check", "sub/p.toml", "--format", "json")

@@ -231,7 +231,8 @@ def test_convolutions_agree_with_a_real_run(data):
     x = R(draw(1, 2), layer.in_channels, *(draw(1, 9) for _ in range(axes)))
     options = make_options({"convention": "core"})
     try:
-        with warnings.catch_warnings(action="ignore"), FlopCounterMode(display=False) as real:
+        with warnings.catch_warnings(), FlopCounterMode(display=False) as real:
+            warnings.simplefilter("ignore")
             shape = tuple(layer(x).shape)
     except RuntimeError:
         shape = (0,)

@@ -1,11 +1,11 @@
 """The `[training]` table of a finished run, its curve from a CSV file, and what the document shows."""
 
 import io
-import tomllib
 import zipfile
 
 import msgspec
 import pytest
+import tomli
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -71,7 +71,7 @@ def test_without_a_description_each_required_row_is_marked():
 def test_a_finished_run_fills_every_required_row(tmp_path):
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs" / "losses.csv").write_text("epoch,train_loss,val_loss\n1,0.5,0.75\n2,0.25,0.5\n")
-    training = describe_training(msgspec.convert(tomllib.loads(FINISHED), TrainingSpec), tmp_path)
+    training = describe_training(msgspec.convert(tomli.loads(FINISHED), TrainingSpec), tmp_path)
     assert not marked(training)
     assert cells(training)["Training sequences"] == "BVI-DVC, TVD"
     assert cells(training)["Learning rate"] == "0.0004"

@@ -1,54 +1,15 @@
-"""The calls that never reach the dispatcher, or reach it too late: `.data =`, `.numpy()`, `.cuda()`."""
+"""The calls that never reach the dispatcher, or reach it too late: `.data =`, `.numpy()`."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.control_flow import HIGHER_ORDER
 from nncomplexity.frontends.torch.rewrites import assign_data
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.trace import Tracer
-
-
-class OnCpu(TorchFunctionMode):
-    """Research code names its GPU all over. Counting needs none."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.handlers: dict[Any, Callable[..., Any]] = {
-            torch.Tensor.cuda: lambda tensor, *args, **kwargs: tensor,
-            torch.Tensor.pin_memory: lambda tensor, *args, **kwargs: tensor,
-            torch.Tensor.to: _to,
-            torch.Tensor.type: _type,
-        }
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        func = self.handlers.get(func, func)
-        if not kwargs:
-            return func(*args)
-        if "device" in kwargs:
-            kwargs = {**kwargs, "device": _cpu(kwargs["device"])}
-        return func(*args, **kwargs)
-
-
-def _cpu(device: Any) -> Any:
-    is_device = isinstance(device, str | torch.device) or type(device) is int
-    return "cpu" if is_device and str(device) != "meta" else device
-
-
-def _to(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
-    return tensor.to(*map(_cpu, args[:1]), *args[1:], **kwargs)
-
-
-def _type(tensor: torch.Tensor, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
-    if isinstance(dtype, str):
-        dtype = dtype.replace(".cuda", "")
-    elif getattr(dtype, "is_cuda", False):
-        dtype = dtype.dtype
-    return tensor.type() if dtype is None else tensor.type(dtype, *args, **kwargs)
+from nncomplexity.frontends.torch.without_cuda import OnCpu
 
 
 class Methods(OnCpu):

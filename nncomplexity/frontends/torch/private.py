@@ -54,7 +54,8 @@ def whole_operators() -> Iterator[None]:
         stack.callback(torch.clear_autocast_cache)
         torch.clear_autocast_cache()
         if "torch._dynamo" in sys.modules:
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
+            stance = getattr(torch.compiler, "set_stance", None)  # From PyTorch 2.6.
+            stack.enter_context(stance("force_eager") if stance else torch._dynamo.config.patch(disable=True))
         yield
 
 

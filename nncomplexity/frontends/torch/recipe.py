@@ -59,7 +59,7 @@ class Recipe:
             arguments = pickle.loads(self.arguments)
             set_evaluation_mode(Snapshot([module]).modules)
             module.to(device)
-        except (InputError, torch.OutOfMemoryError):
+        except (InputError, torch.cuda.OutOfMemoryError):
             raise
         except Exception as error:
             raise InputError(

@@ -17,12 +17,12 @@ from nncomplexity.frontends.torch.caches import caches_of
 from nncomplexity.frontends.torch.checkpoints import tensor_of
 from nncomplexity.frontends.torch.holdings import Holdings
 from nncomplexity.frontends.torch.inputs import Arguments, callable_of
-from nncomplexity.frontends.torch.methods import OnCpu
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.recipe import Recipe
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.sources import Source
 from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
+from nncomplexity.frontends.torch.without_cuda import OnCpu, without_cuda
 from nncomplexity.graph import Shape, Tensor
 from nncomplexity.graph.model import Input, Model
 from nncomplexity.graph.weights import Array, Sample, SavedTensor, Weights, required_values
@@ -61,8 +61,10 @@ class RunnableModule(Model):
         """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
         with ExitStack() as stack:
             stack.enter_context(redirect_stdout(sys.stderr))  # Standard output is the report's.
-            stack.enter_context(warnings.catch_warnings(action="ignore"))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
             stack.enter_context(seeded())
+            stack.enter_context(without_cuda())
             stack.enter_context(self._caches.kept_free_of_tensors())
             if not self._snapshot.is_up_to_date():
                 self._snapshot = Snapshot([self.module])

@@ -16,9 +16,9 @@ from nncomplexity.frontends.sources import is_python
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.checkpoints import Opened, load_weights, open_saved
 from nncomplexity.frontends.torch.importing import imported
-from nncomplexity.frontends.torch.methods import OnCpu
 from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import seeded
+from nncomplexity.frontends.torch.without_cuda import OnCpu, without_cuda
 from nncomplexity.support.errors import InputError, listing, suggestion
 
 
@@ -116,10 +116,12 @@ def _candidates(space: Any) -> list[str]:
 def _as_if_run_alone(device: str) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))
-        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
         stack.enter_context(seeded())
         if device == "cpu":
             stack.enter_context(OnCpu())
+            stack.enter_context(without_cuda())
         stack.callback(setattr, sys, "argv", sys.argv)
         sys.argv = sys.argv[:1]  # Training scripts parse their options on import.
         yield
