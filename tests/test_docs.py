@@ -4,11 +4,11 @@ import json
 import re
 import shlex
 import shutil
-import tomllib
 from pathlib import Path
 
 import jsonschema
 import pytest
+import tomli
 
 import nncomplexity
 from docs import generate
@@ -68,7 +68,7 @@ def schema(name):
 def test_the_schemas_describe_real_files():
     proposal = ROOT / "examples" / "proposal.toml"
     jsonschema.validate(nncomplexity.profile(proposal).to_dict(), schema("report"))
-    jsonschema.validate(tomllib.loads(proposal.read_text("utf-8")), schema("proposal"))
-    jsonschema.validate(tomllib.loads(fenced(ROOT / "docs" / "proposals.md", "toml")[0]), schema("proposal"))
+    jsonschema.validate(tomli.loads(proposal.read_text("utf-8")), schema("proposal"))
+    jsonschema.validate(tomli.loads(fenced(ROOT / "docs" / "proposals.md", "toml")[0]), schema("proposal"))
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"models": {"luma": {"path": "luma.onnx", "blok": "8x8"}}}, schema("proposal"))

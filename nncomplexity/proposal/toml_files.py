@@ -1,10 +1,11 @@
 """TOML files as people type them: keys in any letter case, and paths with either slash."""
 
 import re
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import tomli
 
 from nncomplexity.frontends.sources import is_installed
 from nncomplexity.support.errors import InputError, listing
@@ -24,7 +25,7 @@ def _as_typed(match: re.Match[str]) -> str:
 def read_toml(path: Path, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
     text = PATH_VALUE.sub(_as_typed, read_text(path))
     try:
-        return tomllib.loads(text, parse_float=parse_float)
+        return tomli.loads(text, parse_float=parse_float)
     except (ValueError, RecursionError) as error:
         place = re.search(r"line (\d+)", str(error))
         lines = text.split("\n")

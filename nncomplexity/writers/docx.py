@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import Any
 
 import docx
@@ -61,7 +61,7 @@ def _blank(title: str) -> Any:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(1)
     properties = word.core_properties
     properties.title, properties.author, properties.comments = clean(title)[:LONGEST_PROPERTY], "", ""
-    properties.created = properties.modified = datetime.now(UTC)
+    properties.created = properties.modified = datetime.now(timezone.utc)
     links = word.part.package.rels
     for key in [key for key, link in links.items() if link.reltype == RELATIONSHIP_TYPE.THUMBNAIL]:
         del links[key]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count, groupby
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from nncomplexity.document import Block, Document, Figure, ImageFormat, Paragraph
 from nncomplexity.support.errors import InputError, MissingExtraError, listing
@@ -31,7 +31,7 @@ class Drawings:
         self._drawn: dict[tuple[Name, ImageFormat], bytes] = {}
         self._remedy = ""
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "_Undrawn":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -2,12 +2,12 @@ import json
 import math
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import bjontegaard
 import msgspec
 import pytest
+import tomli
 
 from fixtures.results.build import BANNER, QPS, write
 from nncomplexity.ctc.results import describe_results
@@ -225,9 +225,7 @@ def test_every_format(cli, tmp_path):
 
 
 def test_a_proposals_table_gives_data_that_can_be_stored():
-    table = tomllib.loads(
-        'anchor = "anchor"\ntest = "test"\ngpu_time = "3 ms a frame"\nparallel_coding = true'
-    )
+    table = tomli.loads('anchor = "anchor"\ntest = "test"\ngpu_time = "3 ms a frame"\nparallel_coding = true')
     results = describe_results(msgspec.convert(table, ResultsSpec), SAMPLES)
     assert (results.test.gpu_time, results.test.parallel_coding, results.anchor.source) == (
         "3 ms a frame",

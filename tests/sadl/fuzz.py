@@ -100,7 +100,8 @@ def mutated(content, rng):
 
 def outcome(content, options):
     """`counted` or `refused`. Anything else, a warning included, raises."""
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         try:
             model = SadlModel(read_network(content, "mutant.sadl"), "mutant")
         except InputError as error:

@@ -31,6 +31,7 @@ LOG_TAIL = 2000
 # The child runs the very package that the parent runs, installed or not.
 BOOTSTRAP = """\
 import sys
+sys.path[:] = filter(None, sys.path)  # A file in the user's folder must not stand in for a library.
 root, *arguments = sys.argv[1:]
 if root not in sys.path:
     sys.path.insert(0, root)
@@ -48,8 +49,7 @@ def run_job(job: Job, name: str, timeout: float, room: int) -> Outcome:
         (folder / STEPS_FILE).touch()
         with (folder / LOG_FILE).open("wb") as log:
             child = subprocess.Popen(
-                # -P: a file in the user's folder must not stand in for a library.
-                [sys.executable, "-P", "-c", BOOTSTRAP, Path(__file__).parents[3], folder, str(os.getpid())],
+                [sys.executable, "-c", BOOTSTRAP, Path(__file__).parents[3], folder, str(os.getpid())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -14,7 +14,7 @@ _OURS = str(Path(__file__).parents[2])
 _HELPERS = ("torch", "nncomplexity", "einops", "numpy", "click", "fvcore", "importlib")
 
 
-def _is_users(frame: FrameType) -> bool:
+def is_users(frame: FrameType) -> bool:
     package = str(frame.f_globals.get("__name__")).partition(".")[0]
     file = frame.f_code.co_filename
     is_standard = package in sys.stdlib_module_names and file.startswith(
@@ -28,7 +28,7 @@ def _place(places: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in places:
         if frame.f_code.co_name == "_run_model":
             break
-        if _is_users(frame):
+        if is_users(frame):
             file = Path(frame.f_code.co_filename)
             text = linecache.getline(str(file), line, frame.f_globals).strip()
             return f"{file.name}, line {line}" + (f" (`{text}`)" if text else "")
