@@ -17,14 +17,17 @@ class Peak(NamedTuple):
     """Live bytes while each node runs."""
 
 
-def size_in_bits(tensor: Tensor, declared: ElementType | None) -> int:
+def element_bits(element: ElementType | None, declared: ElementType | None) -> int:
     """Floats are counted at the `declared` precision, if there is one."""
-    if tensor.type is None:
+    if element is None:
         return 0
-    bits = tensor.type.bits
-    if declared and tensor.type.is_float:
-        bits = 2 * declared.bits if tensor.type.name.startswith("complex") else declared.bits
-    return tensor.elements * bits
+    if declared and element.is_float:
+        return 2 * declared.bits if element.name.startswith("complex") else declared.bits
+    return element.bits
+
+
+def size_in_bits(tensor: Tensor, declared: ElementType | None) -> int:
+    return tensor.elements * element_bits(tensor.type, declared)
 
 
 def size_in_bytes(tensor: Tensor, declared: ElementType | None) -> int:
