@@ -65,6 +65,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
 class Options(Settings, frozen=True, kw_only=True):
     trust: bool = False
     """Whether files that can hold code may be loaded. No file can grant this."""
+    fps: float | None = None
 
 
 def make_options(values: Mapping[str, Any], where: str = "") -> Options:
@@ -85,6 +86,8 @@ def tidy(values: Mapping[str, Any], where: str = "") -> dict[str, Any]:
             )
         elif name == "precision":
             value = parse_precision(str(value), flag)
+        elif name == "fps":
+            value = _frame_rate(str(value), flag)
         elif name == "shape":
             value = _shape_texts(value)
         elif name == "chroma" and isinstance(value, str | int):
@@ -95,6 +98,13 @@ def tidy(values: Mapping[str, Any], where: str = "") -> dict[str, Any]:
             value = os.fspath(value)
         tidied[name] = value
     return tidied
+
+
+def _frame_rate(text: str, flag: str) -> float:
+    match = re.fullmatch(r"(\d{1,7}(?:\.\d{1,20})?)(?:/([1-9]\d{0,6}))? ?(?:fps|hz)?", text.strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{flag} '{text}' is not a frame rate. Write it as 60, 59.94 or 60000/1001.")
+    return float(match[1]) / int(match[2] or 1)
 
 
 def _shape_texts(value: Any) -> Any:

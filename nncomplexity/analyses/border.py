@@ -2,27 +2,13 @@
 
 from fractions import Fraction
 from math import ceil, lcm
-from typing import NamedTuple
 
 from nncomplexity.counters.count import Count
-from nncomplexity.geometry.shapes import Inputs
-from nncomplexity.graph import Tensor
-from nncomplexity.positions.operands import SIDES, Place
-from nncomplexity.positions.spans import Spans, reads
-from nncomplexity.positions.tracing import Field, Loss, Trace
+from nncomplexity.positions.operands import SIDES
+from nncomplexity.positions.spans import reads
+from nncomplexity.positions.tracing import Field, Trace
 from nncomplexity.report.border import Border, Verdict
 from nncomplexity.report.geometry import Geometry
-
-LARGEST_RATIO_TERM = 16
-SMALLEST_VIDEO_SIDE = 16
-
-
-class _Picture(NamedTuple):
-    """An image-shaped input."""
-
-    tensor: Tensor
-    axes: tuple[int, int]
-    size: tuple[int, int]
 
 
 class _Side:
@@ -72,58 +58,18 @@ def _crop(lost: Fraction, shift: Fraction) -> int:
 
 def describe_border(count: Count) -> Border | None:
     """None for a model that reads no picture, and for the part that `--scope` names."""
-    geometry, pictures = count.placement.geometry, _pictures(count)
-    if count.options.scope or not pictures:
+    followed = None if count.options.scope else count.follow(count.flow)
+    if followed is None:
         return None
-    patch = geometry.patch or pictures[0].size
-    steps = {each.tensor: [Fraction(patch[side], each.size[side]) for side in SIDES] for each in pictures}
-    steps = {t: step for t, step in steps.items() if all(s.denominator <= LARGEST_RATIO_TERM for s in step)}
-    ticks = lcm(*(each.denominator for step in steps.values() for each in step))
-    spans, inputs = Spans(), dict[Tensor, Field | Loss]()
-    for tensor, axes, size in pictures:
-        if tensor in steps:
-            across, down = (spans.of_input(int(steps[tensor][side] * ticks), size[side]) for side in SIDES)
-            inputs[tensor] = (tuple(Place(axes[side], size[side]) for side in SIDES), across, down, False)
-        else:
-            inputs[tensor] = Loss(False, f"input '{tensor.name}' is in no simple ratio to the picture")
-    trace = Trace(count.flow, spans, inputs, max((pictures[0].tensor.shape or (1,))[0], 1))
-
+    geometry, (trace, patch, ticks, fields, loss) = count.placement.geometry, followed
     border = Border(padding=dict(trace.padding.most_common()), reach="unknown", in_luma=bool(geometry.patch))
-    results = _results(count, trace)
-    losses = [each for each in results if isinstance(each, Loss)]
-    if losses or not results:
-        loss = max(losses, key=lambda each: each.whole, default=Loss(False, "no output reads the picture"))
+    if loss:
         border.reach, border.cause = "whole picture" if loss.whole else "unknown", loss.cause
         border.blocks = ("different" if loss.whole else "unknown") if _runs_on_blocks(geometry) else None
         return border
-    fields = [each for each in results if not isinstance(each, Loss)]
     sides = [[_Side(each, side, patch[side], ticks, trace.is_lopsided) for each in fields] for side in SIDES]
     _fill_in(border, sides, trace, geometry)
     return border
-
-
-def _pictures(count: Count) -> list[_Picture]:
-    templates = Inputs(count.model.inputs, count.options).templates
-    channels_last = {template.name for template in templates if template.channels_last}
-    pictures = []
-    for tensor in count.flow.graph.inputs:
-        shape = tensor.shape or ()
-        is_video = len(shape) == 5 and min(shape[-2:]) >= SMALLEST_VIDEO_SIDE
-        if len(shape) == 4 or is_video:
-            axes = (
-                (2, 1) if tensor.name in channels_last and not is_video else (len(shape) - 1, len(shape) - 2)
-            )
-            size = (shape[axes[0]], shape[axes[1]])
-            if size[0] * size[1] > 1:
-                pictures.append(_Picture(tensor, axes, size))
-    return pictures
-
-
-def _results(count: Count, trace: Trace) -> list[Field | Loss]:
-    """What the outputs read. A rate or a loss beside a map says nothing about the map."""
-    outputs = [tensor for tensor in count.flow.graph.outputs if tensor in trace.fields]
-    maps = [t for t in outputs if t.shape is None or sum(size > 1 for size in t.shape[-3:]) > 1]
-    return [trace.fields[tensor] for tensor in maps or outputs]
 
 
 def _runs_on_blocks(geometry: Geometry) -> bool:

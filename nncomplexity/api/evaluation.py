@@ -10,11 +10,13 @@ import msgspec
 
 from nncomplexity.analyses.border import describe_border
 from nncomplexity.analyses.diagram.outline import outline_of
+from nncomplexity.analyses.rates import add_classes, add_rates
 from nncomplexity.api.counting import count_model, without_collection
 from nncomplexity.counters.count import Count
 from nncomplexity.document import printable
 from nncomplexity.frontends.sources import python_file
 from nncomplexity.geometry.placement import on_whole_pictures
+from nncomplexity.options import make_options
 from nncomplexity.proposal.file import Member, Proposal, load_proposal, proposal_of
 from nncomplexity.proposal.limits import Limit
 from nncomplexity.proposal.sharing import distinct_parameters
@@ -34,6 +36,7 @@ class Extras:
     probe: ProbeOptions | None = None
     coding_step: float | None = None
     cross_check: bool = False
+    per_class: bool = False
     figures_only: bool = False
     """Leave out what no budget can limit: diagram, border, frame basis, training and results."""
     with_results: bool = False
@@ -68,7 +71,9 @@ def report_of(sources: Sequence[object], given: Mapping[str, Any], extras: Extra
     if isinstance(opened, Proposal):
         return evaluate(opened, extras)
     refuse_overwriting(extras.protect, [Path(str(sources[0]))])
-    refuse_options(sources[0], given, extras)
+    refuse_options(sources[0], {**given, "fps": None}, extras)
+    if fps := make_options(given).fps:
+        add_rates(opened, fps)
     return opened
 
 
@@ -78,6 +83,7 @@ def refuse_options(saved: object, given: Mapping[str, Any], extras: Extras) -> N
         "probe": extras.probe,
         "coded_size": extras.coding_step,
         "cross_check": extras.cross_check,
+        "per_class": extras.per_class,
     }
     if names := [f"--{name.replace('_', '-')}" for name, value in asked.items() if value and name != "trust"]:
         raise InputError(f"{saved} is a saved report, which {listing(names)} cannot change. Give the model.")
@@ -107,6 +113,10 @@ def evaluate(proposal: Proposal, extras: Extras) -> Report:
     report.coded_size = CodedSize.total(sizes) if len(sizes) == len(models) else None
     if not extras.figures_only:
         report.distinct_parameters = distinct_parameters(counts) if len(counts) > 1 else None
+    if proposal.options.fps:
+        add_rates(report, proposal.options.fps)
+    if extras.per_class:
+        add_classes(report, counts)
     _add_other_halves(report, proposal, extras)
     return report
 

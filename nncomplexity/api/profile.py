@@ -35,6 +35,7 @@ def profile(
     probe: bool = False,
     coded_size: bool | float = False,
     cross_check: bool = False,
+    per_class: bool = False,
     **options: Any,
 ) -> Report:
     """Count a model, as `nncomplexity report` does.
@@ -48,7 +49,7 @@ def profile(
     probing = {name: options.pop(name) for name in PROBE_OPTIONS if name in options}
     is_probed = probe or any(value is not None for value in probing.values())
     step = DEFAULT_STEP if coded_size is True else coded_size or None
-    extras = Extras(make_probe_options(probing) if is_probed else None, step, cross_check)
+    extras = Extras(make_probe_options(probing) if is_probed else None, step, cross_check, per_class)
     sources: Sequence[object] = model if isinstance(model, list | tuple) else [model]
     if not sources or ((args is not None or kwargs is not None) and len(sources) > 1):
         raise InputError("Give one model with example arguments, or a list of models without any.")

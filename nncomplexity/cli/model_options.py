@@ -19,6 +19,7 @@ OPTIONS = {
     "--pad-to N": "Pad to a multiple of N.  [default: the first of 1, 2, 4, … 256 that runs]",
     "--batch N": "Pictures or blocks in one call.",
     "--frames N": "Frames that one call produces.",
+    "--fps N": "Add MACs and traffic per second, at N frames a second.",
     "--per input|output": "Which picture divides.  [default: the output, if it is a picture]",
     "--convention nnvc|core|fvcore": "What counts as a MAC.  [default: nnvc]",
     "--sparse": "Charge only non-zero weights.",

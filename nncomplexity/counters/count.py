@@ -3,23 +3,32 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
-from math import ceil
 
+from nncomplexity.counters.following import Followed, follow_picture
 from nncomplexity.counters.layers import LayerTally, precision_text
-from nncomplexity.counters.macs import Charge, MacCounter
+from nncomplexity.counters.macs import MacCounter
 from nncomplexity.counters.memory import MemoryCounter, size_in_bits, size_in_bytes
-from nncomplexity.counters.parameters import Parameters, find_parameters
+from nncomplexity.counters.parameters import find_parameters
+from nncomplexity.counters.rows import layer_rows
 from nncomplexity.counters.scope import part_of
+from nncomplexity.counters.streaming import LineBuffers, line_buffers
+from nncomplexity.counters.traffic import Traffic, layer_outputs
 from nncomplexity.counters.weights import Weights
 from nncomplexity.geometry.placement import Placement
-from nncomplexity.graph import ElementType, Node, Role, Tensor
+from nncomplexity.graph import ElementType
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
-from nncomplexity.graph.operations import Declared, Elementwise, Unknown
+from nncomplexity.graph.operations import Declared, Unknown
 from nncomplexity.graph.spellings import with_standard_functions
 from nncomplexity.graph.tensors import parse_precision
 from nncomplexity.options import Settings
-from nncomplexity.report.complexity import Layer, LiveTensor, Memory, ModelReport, per_pixel_figures
+from nncomplexity.report.complexity import (
+    LiveTensor,
+    Memory,
+    ModelReport,
+    per_picture,
+    per_pixel_figures,
+)
 from nncomplexity.support.errors import listing
 
 CURVE_POINTS = 400
@@ -31,13 +40,22 @@ class Count:
 
     def __init__(self, model: Model, placement: Placement, options: Settings) -> None:
         self.model, self.placement, self.options = model, placement, options
-        whole = Flow(with_standard_functions(placement.graph))
+        self._whole = whole = Flow(with_standard_functions(placement.graph))
+        self._followed: dict[Flow, Followed | None] = {}
         self.flow = Flow(part_of(whole, options.scope)) if options.scope else whole
         self.parameters = find_parameters(self.flow)
         self.weights = Weights(self.flow, self.parameters)
         self.counter = MacCounter(self.flow, self.weights, options.convention, options.sparse)
         self.macs = sum(self.counter.by_kind.values())
         self.gaps = self._gaps()
+
+    def follow(self, flow: Flow) -> Followed | None:
+        if flow not in self._followed:
+            self._followed[flow] = follow_picture(flow, self.model, self.options, self.placement.geometry)
+        return self._followed[flow]
+
+    def line_buffers(self) -> LineBuffers:
+        return line_buffers(self._whole, self.flow, self.follow, self.options.precision)
 
     def _gaps(self) -> list[str]:
         causes: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -67,7 +85,8 @@ class Count:
         declared = self.options.precision
         tally = LayerTally(self.flow, weights, self.counter.charges)
         by_precision = _as_deployed(tally.by_precision, declared)
-        pixels, blocks = geometry.pixels_per_call, geometry.blocks_per_picture
+        traffic, kept = Traffic(self.flow, declared, geometry.batch), self.line_buffers()
+        pixels, is_fvcore = geometry.pixels_per_call, self.options.convention == "fvcore"
         per_pixel = Fraction(self.macs, pixels) if pixels else None
         gaps = [*self.gaps, *filter(None, [self.placement.gap])]
         return ModelReport(
@@ -76,7 +95,7 @@ class Count:
             macs=self.macs,
             exact=not self.gaps,
             **per_pixel_figures(per_pixel, geometry.chroma),
-            macs_per_picture=blocks and ceil(Fraction(self.macs * blocks, geometry.batch * geometry.frames)),
+            macs_per_picture=per_picture(self.macs, geometry),
             macs_by_kind=dict(self.counter.by_kind.most_common()),
             other_operations=dict(self.counter.other_operations.most_common()),
             parameters=parameters.count,
@@ -92,6 +111,10 @@ class Count:
             fc_layers=tally.fc.distinct,
             fc_calls=tally.fc.calls,
             memory=_memory(self.flow, declared),
+            traffic_bytes=traffic.bytes,
+            line_buffer_bytes=kept.bytes,
+            line_buffer_remark=kept.obstacle or kept.bound,
+            activations=layer_outputs(self.flow, self.flow.graph.nodes) if is_fvcore else None,
             geometry=geometry,
             sparse=self.options.sparse,
             scope=self.options.scope,
@@ -99,36 +122,8 @@ class Count:
             notes=list(self.flow.graph.notes),
             gaps=gaps,
             rules=sorted({node.operator for node in self.flow.nodes if type(node.operations[0]) is Declared}),
-            layers=_layers(self.counter.charges, self.flow, weights, parameters),
+            layers=layer_rows(self.counter.charges, self.flow, weights, parameters, traffic, kept),
         )
-
-
-def _layers(charges: list[Charge], flow: Flow, weights: Weights, parameters: Parameters) -> list[Layer]:
-    """One row for each node that has MACs or parameters."""
-    layers, unclaimed = [], set(parameters.tensors)
-    modules: dict[tuple[str, ...], str] = {}
-    rows: dict[Tensor | None, Layer] = {}
-    for node, calls, macs in charges:
-        held = 0
-        for tensor in node.inputs:
-            if tensor is not None and tensor not in flow.varying:
-                for origin in weights.origins(tensor) & unclaimed:
-                    unclaimed.remove(origin)
-                    held += origin.elements
-        if not macs and Role.BIAS in flow.roles[node] and (row := _row_before(node, rows)):
-            row.parameters += held  # So that a layer reads the same whether or not its bias has its own node.
-        elif macs or held:
-            module = modules.get(node.scope) or modules.setdefault(node.scope, ".".join(node.scope))
-            shape = node.outputs[0].shape if node.outputs else None
-            layers.append(Layer(node.name, node.operator, macs, held, shape, module, calls))
-            if macs and node.outputs:
-                rows[node.outputs[0]] = layers[-1]
-    return layers
-
-
-def _row_before(node: Node, rows: dict[Tensor | None, Layer]) -> Layer | None:
-    is_addition = type(first := node.operations[0]) is Elementwise and first.kind == "addition"
-    return next((rows[tensor] for tensor in node.inputs if tensor in rows), None) if is_addition else None
 
 
 def _as_deployed(by_precision: Mapping[str, int], declared: ElementType | None) -> dict[str, int]:

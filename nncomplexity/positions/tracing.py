@@ -26,6 +26,7 @@ class Loss:
     cause: str
 
 
+Taken = tuple[Node, Tensor, Transfer]
 IN_LOOP = Loss(False, "the model has a loop")
 
 
@@ -35,6 +36,8 @@ class Trace:
         self._size = next(
             (_extent(field) for field in pictures.values() if not isinstance(field, Loss)), (0, 0)
         )
+        self.taken: list[Taken] = []
+        """The step to each result, in running order, but for functions of one operand's elements."""
         self.padding: Counter[str] = Counter()
         self.is_exact = True
         self.is_lopsided = False
@@ -42,7 +45,7 @@ class Trace:
         """A node that certainly treats a block and a picture differently."""
         self.doubt = ""
         """A node that may do so."""
-        self._flow, self._spans, self._batch = flow, spans, batch
+        self._flow, self.spans, self._batch = flow, spans, batch
         self._uniformity = Uniformity(flow)
         self._record_numbers: dict[tuple[op.Operation, ...], int] = {}
         self._numbers_by_identity: dict[int, int] = {}
@@ -92,6 +95,7 @@ class Trace:
                     continue
                 try:
                     fields[output] = self._take(step, node, found)
+                    self.taken.append((node, output, step))
                 except LostError as error:
                     self._lose(node, [output], error)
         elif type(record) is Branch:
@@ -105,7 +109,7 @@ class Trace:
         ]
         if error.whole and not any(2 * w >= self._size[0] and 2 * h >= self._size[1] for w, h in extents):
             error = LostError("reads all of a piece of the picture")
-        self._set_loss(node, outputs, Loss(error.whole, _described(node, error.reason)))
+        self._set_loss(node, outputs, Loss(error.whole, described(node, error.reason)))
 
     def _set_loss(self, node: Node, outputs: Sequence[Tensor], loss: Loss) -> None:
         self.fields.update(dict.fromkeys(outputs, loss))
@@ -126,7 +130,7 @@ class Trace:
         return steps
 
     def _take(self, step: Transfer, node: Node, found: list[Any]) -> Field:
-        spans, parts = self._spans, []
+        spans, parts = self.spans, []
         for position, moves_across, moves_down in step.sources:
             _, across, down, is_uneven = found[position]
             for move in moves_across:
@@ -151,14 +155,14 @@ class Trace:
             self.is_exact = False
         self.is_lopsided |= step.is_lopsided
         if step.sized and not self.sized:
-            self.sized = _described(node, step.sized)
+            self.sized = described(node, step.sized)
         for position, axes in step.fixed:
             tensor = node.inputs[position]
             if tensor is None or self._uniformity.holds(tensor, axes):
                 continue
             if tensor in self._flow.varying:
                 raise LostError("reads a map whose positions cannot be traced to the picture")
-            self.doubt = self.doubt or _described(node, "reads fixed values that are tied to positions")
+            self.doubt = self.doubt or described(node, "reads fixed values that are tied to positions")
 
     def _join_arms(self, node: Node, branch: Branch, found: list[Any]) -> None:
         """Either arm may run, so each result reads at most what both do."""
@@ -175,7 +179,7 @@ class Trace:
                     raise LostError("chooses between results that cannot be compared")
                 across, down = arms[0][1:3]
                 for arm in arms:
-                    across, down = self._spans.joined(across, arm[1]), self._spans.joined(down, arm[2])
+                    across, down = self.spans.joined(across, arm[1]), self.spans.joined(down, arm[2])
                 self.fields[output] = (arms[0][0], across, down, False)
             except LostError as error:
                 self._lose(node, [output], error)
@@ -199,5 +203,5 @@ def _declared_padding(operation: op.Operation) -> str:
     return ""
 
 
-def _described(node: Node, reason: str) -> str:
+def described(node: Node, reason: str) -> str:
     return f"{node.operator} '{node.name}' {reason}" if node.name else f"{node.operator} {reason}"

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -141,24 +142,29 @@ def _settings(model: ModelReport) -> dict[str, object]:
     }
 
 
-def layer_changes(before: Report, after: Report) -> list[LayerChange]:
-    """The largest change first."""
-    changes = []
+def layer_changes(before: Report, after: Report, *more: str) -> list[LayerChange]:
+    """In MACs, parameters and `more` fields of a layer. The largest change first."""
+    changes, costs = [], attrgetter("macs", "parameters", *more)
     for old, new in paired_models(before, after):
         name = new.name if new else old.name if old else ""
-        pairs = _unmatched(old.layers if old else [], new.layers if new else [])
+        layers = [
+            [each for each in model.layers if any(costs(each))] if model else [] for model in (old, new)
+        ]
+        pairs = _unmatched(layers[0], layers[1], costs)
         changes += [LayerChange(name, *pair) for pair in pairs]
     return sorted(
         changes, key=lambda change: (-abs(change.growth("macs")), -abs(change.growth("parameters")))
     )
 
 
-def _unmatched(old: Sequence[Layer], new: Sequence[Layer]) -> list[tuple[Layer | None, Layer | None]]:
+def _unmatched(
+    old: Sequence[Layer], new: Sequence[Layer], costs: Callable[[Layer], Hashable]
+) -> list[tuple[Layer | None, Layer | None]]:
     """Pairs layers by the surest sign first. Names that an exporter numbers move when a layer is added."""
     signs: list[Callable[[Layer], Hashable]] = [
-        lambda layer: (layer.name, layer.macs, layer.parameters),
+        lambda layer: (layer.name, costs(layer)),
         lambda layer: (layer.name, layer.module) if layer.module else id(layer),
-        lambda layer: (layer.macs, layer.parameters),
+        costs,
         lambda layer: (layer.module, layer.operator) if layer.module else id(layer),
         lambda layer: layer.name,
     ]
@@ -176,4 +182,4 @@ def _unmatched(old: Sequence[Layer], new: Sequence[Layer]) -> list[tuple[Layer |
         pairs += zip(old, new, strict=True)
     else:
         pairs += [*((layer, None) for layer in old), *((None, layer) for layer in new)]
-    return [(a, b) for a, b in pairs if not (a and b and (a.macs, a.parameters) == (b.macs, b.parameters))]
+    return [(a, b) for a, b in pairs if not (a and b and costs(a) == costs(b))]

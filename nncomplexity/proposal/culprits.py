@@ -36,7 +36,7 @@ class _Cost(NamedTuple):
 def culprits(key: str, report: Report, runs: Mapping[str, int], baseline: Report | None) -> list[Culprit]:
     """`runs` says how often each model counts in the figure. With a baseline, only growth is blamed."""
     metric = FIGURES[key]
-    changes = layer_changes(baseline, report) if baseline and metric.of_layer else []
+    changes = layer_changes(baseline, report, metric.of_layer) if baseline and metric.of_layer else []
     found = []
     for model in (model for model in report.models if runs.get(model.name)):
         if key in ("memory", "largest_model_memory"):

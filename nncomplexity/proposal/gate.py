@@ -54,7 +54,10 @@ class Check(WithGaps, kw_only=True):
 
 def check(report: Report, verdicts: list[Verdict]) -> Check:
     gaps = list(report.gaps)
-    if not gaps and (unknown := [verdict.metric for verdict in verdicts if verdict.status == "unknown"]):
+    unknown = [verdict.metric for verdict in verdicts if verdict.status == "unknown" and not gaps]
+    if "line_buffer" in unknown:
+        gaps.append(f"There is no figure for line_buffer: {'; '.join(report.line_buffer_obstacles())}.")
+    if unknown := [metric for metric in unknown if metric != "line_buffer"]:
         gaps.append(
             f"There is no figure for {listing(unknown)}. Per-pixel and per-picture figures need --input, "
             "and --pack or --block for a model that reads and writes no picture. Precision needs a conv or "

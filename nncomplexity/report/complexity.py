@@ -17,6 +17,7 @@ from nncomplexity.report.crosscheck import CrossCheck
 from nncomplexity.report.diagram import Outline
 from nncomplexity.report.geometry import Geometry, Pair, Ratio
 from nncomplexity.report.measured import Measured
+from nncomplexity.report.rates import ClassRates
 from nncomplexity.report.results import Results
 from nncomplexity.report.training import Training
 from nncomplexity.support.files import read_versioned
@@ -29,7 +30,7 @@ Case = list[str | list[str | list[str]]]
 
 
 class Layer(Struct, omit_defaults=True, gc=False):
-    """A node that has MACs or parameters. A shared parameter stands with the first node that uses it."""
+    """A node that costs anything. A shared parameter stands with the first node that uses it."""
 
     name: str
     operator: str
@@ -38,6 +39,11 @@ class Layer(Struct, omit_defaults=True, gc=False):
     output: tuple[int, ...] | None
     module: str = ""
     calls: int = 1
+    traffic_bytes: int = 0
+    line_buffer_bytes: int = 0
+    """A buffer that several nodes read stands with the one that needs it longest."""
+    kept_rows: int = 0
+    """Those of its deepest buffer."""
 
 
 class LiveTensor(Struct):
@@ -85,6 +91,13 @@ class ModelReport(WithGaps, kw_only=True):
     fc_layers: int
     fc_calls: int
     memory: Memory
+    traffic_bytes: int | None = None
+    """One call. None only in a report of release 0.1."""
+    line_buffer_bytes: int | None = None
+    line_buffer_remark: str = ""
+    """Why there is no figure or, beside one, why it is an upper bound."""
+    activations: int | None = None
+    """Under the fvcore convention: the outputs of the convolution and linear layers of one call."""
     geometry: Geometry
     planes: Planes = "all"
     encoder_only: bool = False
@@ -106,6 +119,10 @@ class ModelReport(WithGaps, kw_only=True):
         return -(-self.parameter_bits // 8)
 
     @property
+    def traffic_per_picture(self) -> int | None:
+        return None if self.traffic_bytes is None else per_picture(self.traffic_bytes, self.geometry)
+
+    @property
     def exact_macs_per_pixel(self) -> Fraction | None:
         return None if self.macs_per_pixel is None else Fraction(self.macs_per_pixel)
 
@@ -117,6 +134,11 @@ def widest_precision(models: Iterable[ModelReport]) -> ElementType | None:
     if not types:
         return None
     return ElementType(max(each.bits for each in types), any(each.is_float for each in types))
+
+
+def per_picture(per_call: int, geometry: Geometry) -> int | None:
+    blocks = geometry.blocks_per_picture
+    return blocks and -(-per_call * blocks // (geometry.batch * geometry.frames))
 
 
 def per_pixel_figures(macs_per_pixel: Fraction | int | None, chroma: Chroma) -> dict[str, Any]:
@@ -182,6 +204,10 @@ class Report(WithGaps, kw_only=True):
     picture: Pair | None
     """The picture that divides."""
     chroma: Chroma
+    fps: float | None = None
+    macs_per_second: float | None = None
+    traffic_bytes_per_second: float | None = None
+    per_class: list[ClassRates] = []
     cases: dict[str, Case] = {}
     worst: dict[str, Worst]
     subtotals: dict[str, Subtotal] = {}
@@ -195,6 +221,14 @@ class Report(WithGaps, kw_only=True):
     def exact(self) -> bool:
         """Whether every model was counted in full. If not, the figures are lower bounds."""
         return all(model.exact for model in self.models)
+
+    def line_buffer_obstacles(self) -> list[str]:
+        """Why models have no figure for line buffers."""
+        return [
+            f"{model.name}: " * (len(self.models) > 1) + (model.line_buffer_remark or "the report is too old")
+            for model in self.models
+            if model.line_buffer_bytes is None
+        ]
 
 
 def load_report(path: Path) -> Report:

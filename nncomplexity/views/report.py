@@ -9,6 +9,7 @@ from nncomplexity.support.errors import InputError, suggestion
 from nncomplexity.views import contribution, diagram, layers, results, summary
 from nncomplexity.views.crosscheck import cross_check_blocks
 from nncomplexity.views.h274 import h274_block
+from nncomplexity.views.hardware import class_blocks
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.training import training_blocks
 from nncomplexity.views.wording import block_for_readers
@@ -45,14 +46,14 @@ def report_document(report: Report, format: str, layout: Layout) -> Document:
 
 
 def _summary(report: Report, layout: Layout) -> list[Block]:
-    blocks = [*summary.warning_blocks(report), *summary.summary_blocks(report), *probe_blocks(report)]
-    blocks += _asked_for(report, layout)
+    blocks = [*summary.warning_blocks(report), *summary.summary_blocks(report), *class_blocks(report)]
+    blocks += [*probe_blocks(report), *_asked_for(report, layout)]
     return blocks + (results.results_blocks(report.results, plots=False) if report.results else [])
 
 
 def _contribution(report: Report, layout: Layout) -> list[Block]:
     blocks = [*contribution.warning_blocks(report), *contribution.inference_blocks(report)]
-    blocks += [*probe_blocks(report), *diagram.diagram_blocks(report.models)]
+    blocks += [*class_blocks(report), *probe_blocks(report), *diagram.diagram_blocks(report.models)]
     if report.training:
         blocks += training_blocks(report.training, points=False)
     if coded := report.results:
@@ -74,7 +75,7 @@ def _full(report: Report, format: str, layout: Layout) -> list[Block]:
     def section(title: str, content: list[Block], folded: bool = False) -> None:
         blocks.extend([Heading(title, folded), *content] if content else [])
 
-    section("Summary", summary.summary_blocks(report, with_remarks=False))
+    section("Summary", summary.summary_blocks(report, with_remarks=False) + class_blocks(report))
     if coded:
         section("Coding results", results.summary_tables(coded))
     section("Inference stage", [contribution.inference_table(report, ranges=False)])

@@ -8,6 +8,7 @@ from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
 from nncomplexity.views.border import border_text
+from nncomplexity.views.hardware import hardware_rows, other_units_text
 from nncomplexity.views.wording import said_once
 
 Row = tuple[str, Cell, str]
@@ -29,7 +30,7 @@ def remarks(report: Report) -> Bullets:
         items += said_once({model.name: assumptions(model, False) for model in report.models})
         if report.macs_per_pixel and report.models[0].geometry.chroma_reason:
             items.append(f"The chroma format of {':'.join(report.chroma)} is inferred (see --chroma).")
-    return Bullets("", [*filter(None, items), cells.convention_text(report)])
+    return Bullets("", [*filter(None, items), f"{cells.convention_text(report)} {other_units_text(report)}"])
 
 
 def warning_blocks(report: Report) -> list[Block]:
@@ -81,7 +82,7 @@ def _remarks(model: ModelReport) -> list[str]:
 
 def _figures(report: Report) -> Table:
     models, remarks = report.models, _figure_remarks(report)
-    hidden = {"kmac_per_pixel_frame", "cpu_call_ms", "gpu_call_ms"}
+    hidden = {"kmac_per_pixel_frame", "cpu_call_ms", "gpu_call_ms", "traffic", "line_buffer"}
     hidden |= {"largest_model_memory", "cpu_picture_ms", "gpu_picture_ms"} if len(models) == 1 else {"macs"}
     if len(models) == 1 and models[0].macs_per_picture == models[0].macs:
         hidden.add("macs_per_picture")
@@ -94,6 +95,8 @@ def _figures(report: Report) -> Table:
             rows.append((metric.title, cell, remarks.get(key, _case(report, key))))
         if key == "parameters":
             rows.append(("Precision", cells.precision(report), ""))
+        if key == "traffic":
+            rows += hardware_rows(report, {each: _case(report, each) for each in (key, "line_buffer")})
     return Table("", (), rows)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @model_options
 @click.option("--layers", is_flag=True, help="List each layer, and what is live at the peak of memory.")
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="List the cost by module, N levels deep.")
+@click.option("--per-class", is_flag=True, help="Add the cost in each class of the test conditions.")
 @click.option("--h274", is_flag=True, help="Add the H.274 complexity fields as VTM configuration lines.")
 @click.option(
     "--view",
@@ -37,6 +38,7 @@ def command(
     sources: tuple[str, ...],
     given: dict[str, Any],
     cross_check: bool,
+    per_class: bool,
     coded_size: bool,
     coding_step: float | None,
     probe: "ProbeOptions | None",
@@ -59,6 +61,6 @@ def command(
 
     output = Output(format, outputs)
     coding_step = coding_step or (DEFAULT_STEP if coded_size else None)
-    report = report_of(sources, given, Extras(probe, coding_step, cross_check, protect=outputs))
+    report = report_of(sources, given, Extras(probe, coding_step, cross_check, per_class, protect=outputs))
     output.write(report, lambda name: report_document(report, name, Layout(**layout)))
     finish(report.gaps)
