@@ -31,7 +31,7 @@ class Drawings:
         self._drawn: dict[tuple[Name, ImageFormat], bytes] = {}
         self._remedy = ""
 
-    def __enter__(self) -> "_Undrawn":
+    def __enter__(self) -> "Drawings":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
