@@ -57,6 +57,7 @@ SIGNATURES = {
     ),
     "register_rule": "name",
     "training.Recorder": RECORDER,
+    "watch": "**options",
     "writers": None,
     "writers.Drawings": "",
     "writers.html.fragment": "document",

@@ -1,0 +1,291 @@
+"""Lets each PyTorch function run as it would, and writes it on the tape of the call that it belongs to."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.source_lines import place_now
+from nncomplexity.frontends.torch.values import tensors_in
+from nncomplexity.frontends.torch.watch import hooks
+from nncomplexity.frontends.torch.watch.native import Excursions, pointer_gap
+from nncomplexity.frontends.torch.watch.stack import OUTSIDE, CallStack, Place, SideCall
+from nncomplexity.frontends.torch.watch.tape import Tape
+
+LONGEST_OUTSIDE = 2000
+"""Entries after which the tape of the work outside both sides is lowered, so that it cannot grow."""
+LARGEST_LITERAL = 64
+"""Elements. A larger tensor that is made from Python's numbers is data, such as decoded symbols."""
+
+ORDINARY, SILENT, MOVES, WRITES, READS, MAKES, POINTS, DIFFERENTIATES = range(8)
+_NAMES = {
+    SILENT: "shape dtype device ndim layout is_cuda is_cpu is_meta requires_grad is_leaf grad size dim "
+    "grad_fn numel nelement stride __len__ is_floating_point is_complex is_contiguous element_size is_nested "
+    "is_sparse is_quantized _version __hash__ _set_grad_enabled __repr__ __format__ requires_grad_ "
+    "share_memory_ record_stream _base _has_compatible_shallow_copy_type",
+    MOVES: "empty empty_like zeros ones zeros_like ones_like rand randn detach data to half float cpu cuda "
+    "clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__ _rebuild_from_type_v2",
+    WRITES: "__setitem__",
+    READS: "item tolist numpy __array__ __bool__ __int__ __float__ __index__",
+    MAKES: "tensor as_tensor asarray new_tensor lift_fresh",
+    POINTS: "data_ptr __dlpack__ __cuda_array_interface__",
+    DIFFERENTIATES: "backward",
+}
+_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
+ARRIVAL, READING = "arrival", "reading"
+"""Entries for values that enter and leave PyTorch."""
+
+
+def name_of(function: Any) -> str:
+    name = getattr(function, "__name__", str(function))
+    return function.__self__.__name__ if name in ("__get__", "__set__") else name.partition(".")[0]
+
+
+def _kind_of(function: Any) -> int:
+    name = name_of(function)
+    if function is torch.autograd.grad:
+        return DIFFERENTIATES
+    if str(function).startswith("profiler."):
+        return SILENT
+    return _KINDS.get(name, WRITES if name.endswith("_") and not name.endswith("__") else ORDINARY)
+
+
+class Listener(Protocol):
+    def began(self) -> None:
+        """There is work that the listener has not been given yet."""
+
+    def ended(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> None:
+        """A tape is finished. Without a call, it is a stretch of the work outside both sides."""
+
+    def settled(self) -> None:
+        """The listener has been given everything."""
+
+
+class _Thread(threading.local):
+    start = OUTSIDE
+    is_watched = False
+    is_busy = False
+
+
+class Observer:
+    def __init__(self, names: Mapping[str, Sequence[str]], listener: Listener) -> None:
+        self._listener = listener
+        self._stack = CallStack(names, self._begin)
+        self._kinds: dict[Any, int] = {}
+        self.thread = _Thread()
+        self.is_running = True
+        self.forget()
+
+    def forget(self) -> None:
+        """Start with nothing, as a forked process must."""
+        self._lock = threading.RLock()
+        self._calls: dict[SideCall, Excursions] = {}
+        self._outside = Tape()
+        self._last: Tape | None = None
+        self._is_settled = True
+
+    @contextmanager
+    def watching_thread(self, start: Place = OUTSIDE) -> Iterator[None]:
+        """Our modes go to the bottom of their stacks, so that the script's own can come and go."""
+        thread, before = self.thread, (self.thread.start, self.thread.is_watched)
+        ours = () if thread.is_watched else (_Functions(self), _Operators(self))
+        with hooks.lifted_modes() as stacks:
+            for modes, mode in zip(stacks, ours, strict=False):
+                modes.insert(0, mode)
+        thread.start, thread.is_watched = start, True
+        try:
+            with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+                yield
+        finally:
+            thread.start, thread.is_watched = before
+            with hooks.lifted_modes() as stacks:
+                for modes, mode in zip(stacks, ours, strict=False):
+                    modes[:] = [each for each in modes if each is not mode]
+
+    def place(self) -> Place:
+        """Where the caller is."""
+        with self._lock:
+            return self._stack.place(sys._getframe(1), self._start())
+
+    def _start(self) -> Place:
+        """A thread that a call has started works for it, but only until that call returns."""
+        start = self.thread.start
+        return start if start.call is None or start.call.place() is not None else OUTSIDE
+
+    def add_gap(self, gap: str) -> None:
+        with self._lock:
+            self._tape_at(self.place(), ()).gaps[gap] = None
+
+    def run(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        kind = self._kinds.get(function)
+        if kind is None:
+            kind = self._kinds[function] = _kind_of(function)
+        thread = self.thread
+        if kind == SILENT or thread.is_busy or not self.is_running:
+            return function(*args, **kwargs)
+        # What the function does inside is no news, so the mode that would see it steps aside.
+        lifted = hooks.pop_dispatch_mode(None) if hooks.count_dispatch_modes() == 1 else None
+        if lifted is not None and type(lifted) is not _Operators:
+            lifted = hooks.push_dispatch_mode(lifted)
+        thread.is_busy = True
+        try:
+            with self._lock:
+                place = self._stack.place(
+                    sys._getframe(2), OUTSIDE if thread.start is OUTSIDE else self._start()
+                )
+                tape = self._tape_at(place, args)
+                is_noted = tape is not self._outside or kind not in (MOVES, READS, MAKES, POINTS)
+                if is_noted and kind != MAKES:
+                    frozen = tape.freeze(args), tape.freeze(kwargs.items()) if kwargs else ()
+            returned = function(*args, **kwargs)
+            if not is_noted:
+                return returned
+            with self._lock:
+                results = (returned,) if type(returned) is Tensor else tensors_in(returned)
+                if kind == MAKES:
+                    function, frozen = self._made(tape, function, args, kwargs, returned)
+                elif kind > WRITES:
+                    function = self._left(tape, kind, args, returned)
+                elif not results and kind == ORDINARY and not hasattr(function, "_schema"):
+                    function = None
+                if function:
+                    first, is_cast = len(tape.tensors), hooks.is_autocast_on()
+                    tape.entries.append(
+                        (function, *frozen, place.modules, first, tape.number(results), is_cast)
+                    )
+            return returned
+        finally:
+            thread.is_busy = False
+            if lifted is not None:
+                hooks.push_dispatch_mode(lifted)
+
+    def _made(self, tape: Tape, function: Any, args: Any, kwargs: Any, made: Tensor) -> tuple[Any, ...]:
+        given = kwargs.get("data", args[name_of(function) == "new_tensor"] if args else None)
+        is_lifted = name_of(function) == "lift_fresh"
+        is_small = made.numel() <= LARGEST_LITERAL
+        if not is_lifted and (isinstance(given, Tensor) or (is_small and not isinstance(given, np.ndarray))):
+            return function, (tape.freeze(args), tape.freeze(kwargs.items()))
+        if made.numel() > 1 and (excursions := self._excursions(tape)):
+            _add(tape, excursions.gap_on_arrival(made))
+        return ARRIVAL, ((), ())
+
+    def _left(self, tape: Tape, kind: int, args: Any, returned: object) -> str | None:
+        if kind == DIFFERENTIATES:
+            _add(tape, f"Gradients are computed at {place_now()}, and a backward pass cannot be counted.")
+            return None
+        if kind == POINTS:
+            _add(tape, pointer_gap(args[0], sys._getframe(3).f_code.co_filename))
+        elif excursions := self._excursions(tape):
+            excursions.leave(args[0], returned)
+        return READING
+
+    def _excursions(self, tape: Tape) -> Excursions | None:
+        return next((each for call, each in self._calls.items() if call.tape is tape), None)
+
+    def _tape_at(self, place: Place, args: Any) -> Tape:
+        call = place.call
+        if call is None and self._calls:
+            # A thread that works on a running call's tensors works for that call.
+            self._close_finished()
+            given = tensors_in(args)
+            call = next((each for each in self._calls if any(map(each.tape.has_made, given))), None)
+        elif call is not None and call not in self._calls:
+            _add(
+                self._outside, f"{call.function} forks a process that works for it. Do that work in threads."
+            )
+            call = None
+        if call is not None:
+            return call.tape
+        if len(self._outside.entries) >= LONGEST_OUTSIDE:
+            self._close_outside()
+        if self._is_settled:
+            self._unsettle()
+        return self._outside
+
+    def _unsettle(self) -> None:
+        if self._is_settled:
+            self._is_settled = False
+            self._listener.began()
+
+    def _begin(self, call: SideCall) -> None:
+        self._close_finished()
+        self._close_outside()
+        self._unsettle()
+        self._calls[call] = Excursions()
+
+    def _close_finished(self) -> None:
+        for call in [call for call in self._calls if call.place() is None]:
+            self._close(call)
+
+    def _close(self, call: SideCall) -> None:
+        with hooks.aside():
+            _add(call.tape, self._calls.pop(call).gap_at_end())
+            self._listener.ended(call, call.tape, call.modules)
+
+    def _close_outside(self) -> None:
+        tape, self._outside = self._outside, Tape()
+        if tape.entries or tape.gaps:
+            with hooks.aside():
+                self._listener.ended(None, tape, self._stack.outside_modules)
+
+    def flush(self, is_last: bool = False) -> None:
+        """Hand over all finished work. If it `is_last`, calls that still run are cut short."""
+        with self._lock:
+            was_busy, self.thread.is_busy = self.thread.is_busy, True
+            try:
+                self._close_finished()
+                running = {place.call for place in _running_places()} if is_last else set()
+                for call in list(self._calls) if is_last else ():
+                    if call in running:
+                        _add(call.tape, f"{call.function} was stopped before it returned. Let it finish.")
+                    self._close(call)
+                self._close_outside()
+                if not (self._is_settled or self._calls):
+                    self._is_settled = True
+                    self._listener.settled()
+            finally:
+                self.thread.is_busy = was_busy
+
+
+def _add(tape: Tape, gap: str | None) -> None:
+    if gap:
+        tape.gaps[gap] = None
+
+
+def _running_places() -> Iterator[Place]:
+    frame: Any
+    for frame in sys._current_frames().values():
+        while frame is not None:
+            if type(frame.f_trace) is Place:
+                yield frame.f_trace
+            frame = frame.f_back
+
+
+class _Functions(TorchFunctionMode):
+    """Sees functions as the script wrote them, before a device has chosen its kernels."""
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__()
+        self._run: Callable[..., Any] = observer.run
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return self._run(func, args, kwargs or {})
+
+
+class _Operators(private.DispatchMode):
+    """Sees what no Python function stands for: the operators of TorchScript and of C++ code."""
+
+    def __init__(self, observer: Observer) -> None:
+        super().__init__()
+        self._run: Callable[..., Any] = observer.run
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with hooks.WithoutFunctionModes():
+            return self._run(func, args, kwargs or {})

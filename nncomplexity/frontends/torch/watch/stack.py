@@ -1,0 +1,131 @@
+"""Which watched call and which modules an operation belongs to, read from Python's call stack.
+
+Holding a frame would keep its variables alive, and a script may rely on a file being closed when a function
+returns. So a frame holds our note on it, in the slot for a debugger, and the note dies with the frame.
+"""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from types import CodeType, FrameType
+from typing import Any
+from weakref import WeakValueDictionary, ref
+
+from torch import nn
+
+from nncomplexity.frontends.torch.watch.tape import Modules, Tape
+from nncomplexity.report.watched import DEFAULT_METHODS
+
+_PLUMBING = ("_wrapped_call_impl", "_conv_forward", "__torch_function__", "__torch_dispatch__", "__getattr__")
+_UNINTERESTING, _METHOD, _NAMED = range(3)
+
+
+class Place:
+    """The note on a frame. As a trace function, it passes everything on to the one that it replaced."""
+
+    __slots__ = ("__weakref__", "call", "debugger", "modules")
+
+    def __init__(self, call: "SideCall | None", modules: Modules, debugger: Any = None) -> None:
+        self.call = call
+        self.modules = modules
+        self.debugger = debugger
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> "Place":
+        if self.debugger:
+            self.debugger = self.debugger(frame, event, argument) or self.debugger
+        return self
+
+
+class SideCall:
+    """One outermost call of the encoder or the decoder."""
+
+    def __init__(self, side: str, function: str, place: Place) -> None:
+        self.side = side
+        self.function = function
+        self.place = ref(place)
+        """Dead once the call has returned."""
+        self.tape = Tape()
+        self.modules: dict[int, nn.Module] = {}
+        """Those that ran. They are kept until the tape is lowered."""
+
+
+OUTSIDE = Place(None, ())
+
+
+class CallStack:
+    def __init__(self, names: Mapping[str, Sequence[str]], on_call: Callable[[SideCall], None]) -> None:
+        """`names` are the functions that the user gave for each side: `function` or `Owner.function`."""
+        self._on_call = on_call
+        self._wanted: dict[str, list[tuple[str, str | None]]] = {}
+        """By a function's own name: a side and the owner. An empty owner is any, and None is any module."""
+        for side, given in names.items():
+            for owner, _, name in (each.rpartition(".") for each in given):
+                self._wanted.setdefault(name, []).append((side, owner))
+        for wanted in self._wanted.values():
+            wanted.sort(key=lambda each: not each[1])
+        for side in (side for side in DEFAULT_METHODS if not names.get(side)):
+            for name in DEFAULT_METHODS[side]:
+                self._wanted.setdefault(name, []).append((side, None))
+        self._kinds: dict[int, int] = {}
+        self._codes: list[CodeType] = []
+        """Kept so that their ids stay theirs."""
+        self.outside_modules: WeakValueDictionary[int, nn.Module] = WeakValueDictionary()
+
+    def place(self, frame: FrameType | None, place: Place) -> Place:
+        """Where `frame` is. `place` is where its thread began."""
+        kinds, new = self._kinds, []
+        while frame is not None:
+            kind = kinds.get(id(frame.f_code))
+            if kind or (kind is None and self._classify(frame.f_code)):
+                if type(note := frame.f_trace) is Place:
+                    place = note
+                    break
+                new.append(frame)
+            frame = frame.f_back
+        for frame in reversed(new):
+            code = frame.f_code
+            owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+            place = frame.f_trace = Place(place.call, place.modules, frame.f_trace)
+            if place.call is None and kinds[id(code)] == _NAMED and (side := self._side_of(frame, owner)):
+                is_method = code.co_varnames[:1] == ("self",)
+                name = f"{type(owner).__name__}.{code.co_name}" if is_method else code.co_name
+                place.call, place.modules = SideCall(side, name, place), ()
+                self._on_call(place.call)
+            if isinstance(owner, nn.Module) and (not place.modules or place.modules[-1] != id(owner)):
+                if not (place.call or place.modules):
+                    place.modules = (
+                        f"{type(owner).__name__}.{code.co_name.replace('_call_impl', 'forward')}",
+                    )
+                place.modules = (*place.modules, id(owner))
+                (place.call.modules if place.call else self.outside_modules)[id(owner)] = owner
+        return place
+
+    def _classify(self, code: CodeType) -> int:
+        is_method = code.co_varnames[:1] == ("self",) and code.co_name not in _PLUMBING
+        kind = _NAMED if code.co_name in self._wanted else _METHOD if is_method else _UNINTERESTING
+        self._codes.append(code)
+        self._kinds[id(code)] = kind
+        return kind
+
+    def _side_of(self, frame: FrameType, first: object) -> str | None:
+        code = frame.f_code
+        for side, owner in self._wanted[code.co_name]:
+            if owner is None:
+                if isinstance(first, nn.Module) and code.co_varnames[0] == "self":
+                    return side
+            elif not owner or any(f".{name}".endswith(f".{owner}") for name in _owners(frame, first)):
+                return side
+        return None
+
+
+def _owners(frame: FrameType, first: object) -> list[str]:
+    """The full names of the file and of the classes that a running function may be said to belong to."""
+    code, module = frame.f_code, frame.f_globals.get("__name__", "")
+    if module in ("__main__", "__mp_main__"):
+        module = code.co_filename.replace("\\", "/").removesuffix(".py").replace("/", ".")
+    classes: Sequence[type] = ()
+    if code.co_varnames[:1] in (("self",), ("cls",)):
+        classes = (first if isinstance(first, type) else type(first)).__mro__
+    names = [module, *(f"{each.__module__}.{each.__name__}" for each in classes)]
+    if sys.version_info >= (3, 11):
+        names.append(f"{module}.{code.co_qualname}".rpartition(".")[0])
+    return names
