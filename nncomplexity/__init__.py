@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from nncomplexity.api.compare import compare
     from nncomplexity.api.compress import compress, decompress
     from nncomplexity.api.profile import Report, load_report, profile
+    from nncomplexity.api.watch import watch
     from nncomplexity.ctc.bd_rate import bd_rate
     from nncomplexity.ctc.quality import measure_quality
     from nncomplexity.ctc.results import compare_results
@@ -28,11 +29,13 @@ __all__ = [
     "measure_quality",
     "profile",
     "register_rule",
+    "watch",
 ]
 _HOMES = {
     "api.profile": ("Report", "load_report", "profile"),
     "api.compare": ("compare",),
     "api.compress": ("compress", "decompress"),
+    "api.watch": ("watch",),
     "ctc.bd_rate": ("bd_rate",),
     "ctc.quality": ("measure_quality",),
     "ctc.results": ("compare_results",),

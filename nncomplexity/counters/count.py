@@ -84,7 +84,7 @@ class Count:
         geometry, weights, parameters = self.placement.geometry, self.weights, self.parameters
         declared = self.options.precision
         tally = LayerTally(self.flow, weights, self.counter.charges)
-        by_precision = _as_deployed(tally.by_precision, declared)
+        by_precision = as_deployed(tally.by_precision, declared)
         traffic, kept = Traffic(self.flow, declared, geometry.batch), self.line_buffers()
         pixels, is_fvcore = geometry.pixels_per_call, self.options.convention == "fvcore"
         per_pixel = Fraction(self.macs, pixels) if pixels else None
@@ -126,7 +126,7 @@ class Count:
         )
 
 
-def _as_deployed(by_precision: Mapping[str, int], declared: ElementType | None) -> dict[str, int]:
+def as_deployed(by_precision: Mapping[str, int], declared: ElementType | None) -> dict[str, int]:
     """A declared precision stands for the floats. Weights that are integers already keep their own."""
     deployed: Counter[str] = Counter()
     for name, elements in by_precision.items():

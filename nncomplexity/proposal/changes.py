@@ -14,7 +14,7 @@ from nncomplexity.report.complexity import SCHEMA, Layer, ModelReport, Report
 from nncomplexity.report.figures import FIGURES, figure
 from nncomplexity.support.sizes import Size
 
-DECISIVE = ("kmac_per_1000_samples", "kmac_per_pixel", "macs", "parameters")
+DECISIVE = ("kmac_per_1000_samples", "kmac_per_pixel", "mean_kmac_per_pixel", "macs", "parameters")
 """The totals in which identical reports agree."""
 
 

@@ -14,6 +14,7 @@ NUMBER = re.compile(r"\+?((?:\d{1,40}\.?\d{0,40}|\.\d{1,40})(?:e[+-]?\d{1,2})?)(
 THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?([a-z].*)?")
 LIMITED = ["precision", *(key for key, metric in FIGURES.items() if metric.example)]
 JSON_NAMES = {
+    "worst_kmac_per_pixel": "kmac_per_pixel",
     "line_buffer_bytes": "line_buffer",
     "memory_bytes": "memory",
     "memory_bytes.total": "memory",

@@ -20,6 +20,7 @@ from nncomplexity.report.measured import Measured
 from nncomplexity.report.rates import ClassRates
 from nncomplexity.report.results import Results
 from nncomplexity.report.training import Training
+from nncomplexity.report.watched import Watched
 from nncomplexity.support.files import read_versioned
 
 SCHEMA = 1
@@ -76,6 +77,8 @@ class ModelReport(WithGaps, kw_only=True):
     macs_per_pixel: Ratio | None
     kmac_per_pixel_frame: float | None = None
     """For a model on blocks: the same model on whole pictures, if it can run so."""
+    mean_macs_per_pixel: Ratio | None = None
+    """For a side that `watch` saw: all its work ÷ all pixels."""
     macs_per_picture: int | None
     macs_by_kind: dict[str, int]
     other_operations: dict[str, int]
@@ -216,6 +219,7 @@ class Report(WithGaps, kw_only=True):
     models: Annotated[list[ModelReport], Meta(min_length=1)]
     training: Training | None = None
     results: Results | None = None
+    watched: Watched | None = None
 
     @property
     def exact(self) -> bool:

@@ -105,6 +105,13 @@ FIGURES = {
         is_stored=True,
         is_compared=False,
     ),
+    "mean_kmac_per_pixel": Metric(
+        "Mean kMAC/pixel",
+        Unit({"": 1, "kmac": 1, "kmac/pixel": 1}, 3),
+        lambda model: model.mean_macs_per_pixel and Fraction(model.mean_macs_per_pixel) / 1000,
+        example="150",
+        is_guarded=True,
+    ),
     "parameters": _total("Parameters", "parameters", '"250k"', of_layer="parameters", is_guarded=True),
     "conv_layers": _total("Conv layers", "conv_layers", "100"),
     "fc_layers": _total("FC layers", "fc_layers", "0"),
@@ -126,7 +133,17 @@ FIGURES = {
         attrgetter("memory_bytes.largest_model"),
     ),
     "parameter_memory": Metric(
-        "Parameter memory", BYTES, attrgetter("parameter_bytes"), "sum", '"500 kB"', of_layer="parameters"
+        "Parameter memory",
+        BYTES,
+        attrgetter("parameter_bytes"),
+        "sum",
+        '"500 kB"',
+        lambda report: (
+            report.watched.parameter_bytes
+            if report.watched
+            else sum(m.parameter_bytes for m in report.models)
+        ),
+        of_layer="parameters",
     ),
     "macs": Metric("MACs per call", COUNT, attrgetter("macs"), example='"280M"', of_layer="macs"),
     "macs_per_picture": Metric(

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from nncomplexity.document import Block, Document, Heading, ImageFormat
 from nncomplexity.report.complexity import ModelReport, Report
+from nncomplexity.report.watched import Watched
 from nncomplexity.support.errors import InputError, suggestion
 from nncomplexity.views import contribution, diagram, layers, results, summary
 from nncomplexity.views.crosscheck import cross_check_blocks
@@ -12,6 +13,7 @@ from nncomplexity.views.h274 import h274_block
 from nncomplexity.views.hardware import class_blocks
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.training import training_blocks
+from nncomplexity.views.watched import watched_blocks, watched_title
 from nncomplexity.views.wording import block_for_readers
 
 View = Literal["summary", "contribution", "full"]
@@ -38,11 +40,21 @@ def report_document(report: Report, format: str, layout: Layout) -> Document:
     view = layout.view or DEFAULT_VIEWS.get(format, "contribution")
     if format in get_args(ImageFormat):
         blocks = diagram.all_diagrams(report.models)
+    elif report.watched:
+        blocks = _watched(report, report.watched, view, layout)
     elif view == "full":
         blocks = _full(report, format, layout)
     else:
         blocks = _summary(report, layout) if view == "summary" else _contribution(report, layout)
-    return Document(summary.title_of(report), blocks)
+    return Document(watched_title(report) or summary.title_of(report), blocks)
+
+
+def _watched(report: Report, watched: Watched, view: View, layout: Layout) -> list[Block]:
+    is_full = view == "full"
+    blocks = summary.warning_blocks(report)
+    blocks += watched_blocks(report, watched, layout.depth or (USUAL_DEPTH if is_full else None))
+    blocks += diagram.diagram_blocks(report.models) if view != "summary" else []
+    return blocks + _asked_for(report, Layout(layers=layout.layers or is_full, h274=layout.h274))
 
 
 def _summary(report: Report, layout: Layout) -> list[Block]:
