@@ -14,18 +14,13 @@ class CurveError(InputError):
     """The curves have no BD-rate."""
 
 
-class NoOverlapError(CurveError):
-    """The curves share no range of quality."""
-
-
-def bd_rate(anchor: Curve, test: Curve) -> float:
+def bd_rate(anchor: Curve, test: Curve, *, lower_is_better: bool = False) -> float:
     """The test's mean change of rate at equal quality, in percent. Each curve is (rate, quality) pairs."""
-    curves = _rising(anchor, "anchor"), _rising(test, "test")
+    curves = _rising(anchor, "anchor", lower_is_better), _rising(test, "test", lower_is_better)
     low = max(quality[0] for quality, _ in curves)
     high = min(quality[-1] for quality, _ in curves)
     if low >= high:
-        spans = [f"{quality[0]:.4g} to {quality[-1]:.4g}" for quality, _ in curves]
-        raise NoOverlapError(f"the curves do not overlap: the anchor spans {spans[0]}, the test {spans[1]}")
+        raise CurveError(f"the curves do not overlap: {spans(anchor, test)}")
     try:
         anchor_area, test_area = (_integral(quality, log_rate, low, high) for quality, log_rate in curves)
         percent = (math.pow(10, (test_area - anchor_area) / (high - low)) - 1) * 100
@@ -36,19 +31,37 @@ def bd_rate(anchor: Curve, test: Curve) -> float:
     return percent
 
 
-def _rising(curve: Curve, side: str) -> tuple[list[float], list[float]]:
+def overlap(anchor: Curve, test: Curve) -> float:
+    """The range of quality that both curves cover, in percent of the range that either covers."""
+    lows, highs = zip(_span(anchor), _span(test), strict=True)
+    shared = min(highs) - max(lows)
+    return 100 * shared / (max(highs) - min(lows)) if 0 < shared < math.inf else 0.0
+
+
+def spans(anchor: Curve, test: Curve) -> str:
+    return "the anchor spans {:.4g} to {:.4g}, and the test {:.4g} to {:.4g}".format(
+        *_span(anchor), *_span(test)
+    )
+
+
+def _span(curve: Curve) -> tuple[float, float]:
+    return min(quality for _, quality in curve), max(quality for _, quality in curve)
+
+
+def _rising(curve: Curve, side: str, lower_is_better: bool) -> tuple[list[float], list[float]]:
+    sign = -1 if lower_is_better else 1
     points = sorted((float(rate), float(quality)) for rate, quality in curve)
     if len(points) < 2:
         raise CurveError(f"the {side} has fewer than two points")
     if not all(0 < rate < math.inf and math.isfinite(quality) for rate, quality in points):
         raise CurveError(f"the {side} has a rate that is not positive, or a quality that is not finite")
     for (rate, quality), (next_rate, next_quality) in pairwise(points):
-        if next_quality <= quality or next_rate == rate:
+        if sign * next_quality <= sign * quality or next_rate == rate:
             raise CurveError(
-                f"the {side}'s quality does not rise with the rate: "
+                f"the {side}'s value does not {'fall' if lower_is_better else 'rise'} with the rate: "
                 f"{quality:.6g} at {rate:.6g}, then {next_quality:.6g} at {next_rate:.6g}"
             )
-    return [quality for _, quality in points], [math.log10(rate) for rate, _ in points]
+    return [sign * quality for _, quality in points], [math.log10(rate) for rate, _ in points]
 
 
 def _integral(x: list[float], y: list[float], low: float, high: float) -> float:

@@ -1,31 +1,41 @@
 """One sequence's row of the table, and the means over rows. Nothing is computed across a hole."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean, geometric_mean
 
-from nncomplexity.ctc.bd_rate import CurveError, NoOverlapError, bd_rate
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Experiment, Point, qps_of
-from nncomplexity.ctc.sequences import CLIPS, INTRA_SUBSAMPLING, QPS
+from nncomplexity.ctc.bd_rate import Curve, CurveError, bd_rate, overlap, spans
+from nncomplexity.ctc.columns import shared_heading
+from nncomplexity.ctc.holes import layouts_of, missing_points, point_label, unlike_material
+from nncomplexity.ctc.points import AVERAGE, BITS, BPP, KBPS, UNSTATED, Experiment, Point
+from nncomplexity.ctc.sequences import CLIPS
 from nncomplexity.report.results import (
+    EVERY_MS_SSIM,
+    LEAST_OVERLAP,
     MEASURES,
-    MS_SSIM,
     TIMES,
+    Heading,
     Mean,
     RatePoint,
     SequenceResult,
+    in_table_order,
     split_figures,
 )
-from nncomplexity.support.errors import listing
+from nncomplexity.support.errors import InputError, listing
 
-FEWEST_POINTS = 4
-"""Curves may differ in their number of points only if each has this many."""
 LARGEST_RATE_RATIO = 50
 """Beyond this, the two rates are in different units."""
-FRAME_RATES = (1, 10, 15, 20, 24, 25, 30, 50, 60, 100, 120)
-Layouts = dict[frozenset[float], int]
-"""Each set of QPs on one side, with the most points that have it, so that a curve with less stands out."""
+
+
+@dataclass
+class _Findings:
+    """Of one sequence, by measure."""
+
+    figures: dict[str, float] = field(default_factory=dict)
+    overlap: dict[str, float] = field(default_factory=dict)
+    holes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -40,45 +50,77 @@ class Comparison:
     def curves(self, side: Experiment) -> dict[str, list[Point]]:
         return side.curves.get(self.configuration, {})
 
-    def measured(self, side: Experiment) -> set[str]:
-        return {name for curve in self.curves(side).values() for point in curve for name in point.values}
+    def measured(self, side: Experiment) -> list[str]:
+        curves = self.curves(side).values()
+        return in_table_order(name for curve in curves for point in curve for name in point.values)
 
+    @cached_property
     def baselines(self) -> dict[str, str]:
         """Each measure that can be compared, and the anchor's measure that it is compared with."""
         in_anchor, in_test = self.measured(self.anchor), self.measured(self.test)
-        pairs = {name: name if name in in_anchor else name.removeprefix("gpu_") for name in MEASURES}
-        return {
-            name: base
-            for name, base in pairs.items()
-            if name == "y" or (name in in_test and base in in_anchor)
-        }
+        pairs = {name: name if name in in_anchor else name.removeprefix("gpu_") for name in in_test}
+        shared = {name: base for name, base in pairs.items() if base in in_anchor and name != "gpu_time"}
+        if shared.keys() - {*TIMES}:
+            return shared
+        if in_anchor and in_test:
+            raise self._no_shared_quality()
+        return {(in_anchor or in_test or ["y"])[0]: "y"}  # One side has only failed runs, or none.
+
+    @cached_property
+    def headings(self) -> dict[str, Heading]:
+        found = {}
+        for measure in self.baselines:
+            heading = shared_heading(self.anchor.heading(measure), self.test.heading(measure))
+            can_fall = not heading.unit and measure not in EVERY_MS_SSIM
+            found[measure] = Heading(heading.title, heading.unit, can_fall and self._falls(measure))
+        return found
 
     def rows(self, classes: dict[str, str]) -> tuple[dict[str, SequenceResult], list[str]]:
         """A row for each sequence in `classes`, and the reasons for what is withheld."""
-        baselines = self.baselines()
-        usual = [self._layouts(self.anchor), self._layouts(self.test)]
+        usual = [layouts_of(self.curves(side).values()) for side in (self.anchor, self.test)]
         rows, gaps = {}, []
         for sequence, sequence_class in classes.items():
             anchor, test = (self.curves(side).get(sequence, []) for side in (self.anchor, self.test))
-            holes = _missing_points(anchor, test, usual) or _unlike_material(anchor, test)
+            holes = missing_points(anchor, test, usual, sequence == AVERAGE) or unlike_material(anchor, test)
             unit, anchor, test, problem = self._in_one_unit(sequence, anchor, test)
-            holes = holes or problem
-            figures: dict[str, float] = {}
-            if not holes:
-                figures, holes = self._figures(anchor, test, baselines)
-            gaps += [f"{self.configuration} {sequence}: {hole}." for hole in holes]
+            found = _Findings(holes=holes or problem) if holes or problem else self._findings(anchor, test)
+            gaps += [f"{self.configuration} {sequence}: {hole}." for hole in found.holes]
             rows[sequence] = SequenceResult(
-                **split_figures(figures),
-                withheld=[measure for measure in baselines if measure not in figures],
+                **split_figures(found.figures, self.baselines),
+                withheld=[measure for measure in self.baselines if measure not in found.figures],
                 sequence_class=sequence_class,
                 rate_unit=unit,
-                anchor=_rate_points(anchor),
-                test=_rate_points(test),
+                anchor=self._rate_points(anchor),
+                test=self._rate_points(test),
+                overlap=found.overlap,
             )
         return rows, gaps
 
-    def _layouts(self, side: Experiment) -> Layouts:
-        return {qps_of(curve): len(curve) for curve in sorted(self.curves(side).values(), key=len)}
+    @property
+    def _main(self) -> str:
+        return next(iter(self.baselines))
+
+    def _no_shared_quality(self) -> InputError:
+        sides = self.anchor, self.test
+        qualities = [[m for m in self.measured(side) if m not in (*TIMES, "gpu_time")] for side in sides]
+        anchor, test = (listing(s.heading(m).title for m in q) for s, q in zip(sides, qualities, strict=True))
+        remedy = (
+            "To combine Y, U and V, give the weights that the other side used, such as --yuv-weights 6:1:1."
+            if {"y", "u", "v", "psnr_yuv"} <= {*qualities[0], *qualities[1]}
+            else "If two of them are the same metric, say so, like --columns psnr_rgb=psnr."
+        )
+        return InputError(
+            f"Anchor and test have no quality metric in common. The anchor has {anchor}; the test has "
+            f"{test}. {remedy}"
+        )
+
+    def _falls(self, measure: str) -> bool:
+        """Whether most of the anchor's curves end lower than they begin, as those of an error do."""
+        votes = 0
+        for curve in self.curves(self.anchor).values():
+            if points := [(point.rate, point.values[measure]) for point in curve if measure in point.values]:
+                votes += 1 if max(points)[1] < min(points)[1] else -1
+        return votes > 0
 
     def _in_one_unit(
         self, sequence: str, anchor: list[Point], test: list[Point]
@@ -104,126 +146,83 @@ class Comparison:
             return units[0], anchor, [], [problem]
         return units[0], anchor, [replace(p, rate=p.rate * test_bits / anchor_bits) for p in test], []
 
-    def _figures(
-        self, anchor: list[Point], test: list[Point], baselines: dict[str, str]
-    ) -> tuple[dict[str, float], list[str]]:
-        figures, holes = {}, []
-        for measure, baseline in baselines.items():
-            title = MEASURES[measure]
+    def _findings(self, anchor: list[Point], test: list[Point]) -> _Findings:
+        """A fault in the main quality withholds the row, and any other fault only its column."""
+        found = _Findings()
+        for measure, baseline in self.baselines.items():
+            title = self.headings[measure].title
             lacking = [
-                f"the {name}'s {_label(point)}"
+                f"the {name}'s {point_label(point)}"
                 for name, curve, key in (("anchor", anchor, baseline), ("test", test, measure))
                 for point in curve
-                if not point.values.get(key)
+                if key not in point.values or (key in MEASURES and not point.values[key])
             ]
             if lacking:
-                holes.append(f"{title} is missing or zero for {listing(lacking)}")
+                found.holes.append(f"{title} is missing or zero for {listing(lacking)}")
+            elif measure == "enc_time" and len({point.elapsed_only for point in anchor + test}) > 1:
+                found.holes.append(f"some logs give only elapsed time, so {title} needs --clock elapsed")
             elif measure in TIMES:
                 anchor_time = geometric_mean(point.values[baseline] for point in anchor)
-                figures[measure] = 100 * geometric_mean(point.values[measure] for point in test) / anchor_time
+                test_time = geometric_mean(point.values[measure] for point in test)
+                found.figures[measure] = 100 * test_time / anchor_time
             else:
                 try:
-                    figures[measure] = bd_rate(self._curve(anchor, measure), self._curve(test, measure))
+                    self._add_bd_rate(
+                        found, measure, self._curve(anchor, measure), self._curve(test, measure)
+                    )
                 except CurveError as error:
-                    if measure == "y" or isinstance(error, NoOverlapError):
-                        return {}, [f"in {title}, {error}"]
-                    holes.append(f"in {title}, {error}")
-        ratio = 1 + figures.get("y", 0) / 100
+                    found.holes.append(f"in {title}, {error}")
+            if self._main not in found.figures:
+                return found
+        ratio = 1 + found.figures[self._main] / 100
         if not 1 / LARGEST_RATE_RATIO < ratio < LARGEST_RATE_RATIO:
-            return {}, [
+            problem = (
                 f"the test's rates are {ratio:.3g} times the anchor's, so their units must differ. "
                 "Put kbps or bpp in the name of each rate column"
-            ]
-        return figures, holes
+            )
+            return _Findings(overlap=found.overlap, holes=[problem])
+        return found
 
-    def _curve(self, points: list[Point], measure: str) -> list[tuple[float, float]]:
-        if measure in MS_SSIM and self.ms_ssim_in_db:
+    def _add_bd_rate(self, found: _Findings, measure: str, anchor: Curve, test: Curve) -> None:
+        found.overlap[measure] = shared = overlap(anchor, test)
+        figure = bd_rate(anchor, test, lower_is_better=self.headings[measure].lower_is_better)
+        if shared < LEAST_OVERLAP:
+            raise CurveError(
+                f"the curves overlap by only {math.floor(shared * 10) / 10:g}%, and a BD-rate needs "
+                f"{LEAST_OVERLAP}%: {spans(anchor, test)}. Add rate points, so that the ranges are alike"
+            )
+        found.figures[measure] = figure
+
+    def _curve(self, points: list[Point], measure: str) -> Curve:
+        if measure in EVERY_MS_SSIM and self.ms_ssim_in_db:
             return [(point.rate, decibels(point.values[measure])) for point in points]
         return [(point.rate, point.values[measure]) for point in points]
+
+    def _rate_points(self, curve: list[Point]) -> list[RatePoint]:
+        return [
+            RatePoint(qp=p.qp, rate=p.rate, frames=p.frames, values=p.values, sources=p.sources)
+            for p in sorted(curve, key=lambda point: point.rate)
+            if not p.fault and self._main in p.values
+        ]
 
 
 def decibels(ms_ssim: float) -> float:
     return -10 * math.log10(1 - ms_ssim) if ms_ssim < 1 else math.inf
 
 
-def mean(rows: dict[str, SequenceResult], members: Iterable[str]) -> Mean:
+def mean(rows: dict[str, SequenceResult], members: Iterable[str], measures: list[str]) -> Mean:
     """The mean over those of `members` that have a row. One withheld figure withholds it."""
     wanted = list(dict.fromkeys(members))
     present = [name for name in wanted if name in rows]
     figures = {}
-    for measure in MEASURES:
+    for measure in measures:
         known = [figure for name in present if (figure := rows[name].figure(measure)) is not None]
         if len(known) == len(present):
             figures[measure] = geometric_mean(known) if measure in TIMES else fmean(known)
     return Mean(
-        **split_figures(figures),
-        withheld=[measure for measure in MEASURES if any(measure in rows[name].withheld for name in present)],
+        **split_figures(figures, measures),
+        withheld=[measure for measure in measures if measure not in figures],
         sequences=present,
         absent=[name for name in wanted if name not in rows],
         partial=len(present) < len(wanted),
     )
-
-
-def _missing_points(anchor: list[Point], test: list[Point], usual: list[Layouts]) -> list[str]:
-    holes = []
-    for name, curve, other, own in (("anchor", anchor, test, usual[0]), ("test", test, anchor, usual[1])):
-        holes += [f"the {name}'s {_qp_prefix(point)}{point.fault}" for point in curve if point.fault]
-        qps = qps_of(curve)
-        lacking = {qp for wider in (*own, qps_of(other)) if qps and qps < wider for qp in wider - qps}
-        if qps and qps | qps_of(other) <= set(QPS):  # Each side may have lost another point.
-            lacking |= qps_of(other) - qps
-        if not curve:
-            holes.append(f"the {name} has no point of it")
-        elif lacking:
-            holes.append(f"the {name} has no point at QP {', '.join(f'{qp:g}' for qp in sorted(lacking))}")
-        elif not qps and len(curve) < (most := max(own.values())):
-            holes.append(f"a point is missing: the {name} has {len(curve)}, and {most} of other sequences")
-        elif len(curve) < min(len(other), FEWEST_POINTS):
-            holes.append(f"a point is missing: the {name} has {len(curve)} against {len(other)}")
-    return holes
-
-
-def _unlike_material(anchor: list[Point], test: list[Point]) -> list[str]:
-    holes = []
-    facts: dict[str, Callable[[Point], float | None]] = {
-        "frame counts": lambda point: point.frames,
-        "luma sample counts": lambda point: point.size.area if point.size else None,
-        "first frames": lambda point: point.start,
-        "frame rates": _logged_frame_rate,
-    }
-    for what, fact in facts.items():
-        by_value: dict[str, list[str]] = {}
-        for name, curve in (("anchor", anchor), ("test", test)):
-            for point in curve:
-                if (value := fact(point)) is not None:
-                    by_value.setdefault(str(value), []).append(f"the {name}'s {_label(point)}")
-        if len(by_value) > 1:
-            cases = "; ".join(f"{value} in {listing(labels, most=2)}" for value, labels in by_value.items())
-            holes.append(f"unequal {what}: {cases}")
-    return holes
-
-
-def _logged_frame_rate(point: Point) -> float | None:
-    """The encoder's FrameRate ÷ its subsampling. Any other value means that the rate holds further bits."""
-    if not point.fps or not point.structures:
-        return None
-    settings = (*FRAME_RATES, *(fps / INTRA_SUBSAMPLING for fps in FRAME_RATES))
-    return next((fps for fps in settings if math.isclose(fps, point.fps, rel_tol=2e-3)), None)
-
-
-def _label(point: Point) -> str:
-    return point.sources[0] if point.qp is None else f"QP {point.qp:g}"
-
-
-def _qp_prefix(point: Point) -> str:
-    return "point in " if point.qp is None else f"QP {point.qp:g}: "
-
-
-def _rate_points(curve: list[Point]) -> list[RatePoint]:
-    return [
-        RatePoint(
-            qp=point.qp, rate=point.rate, frames=point.frames, values=point.values, sources=point.sources
-        )
-        for point in sorted(curve, key=lambda point: point.rate)
-        if not point.fault
-    ]

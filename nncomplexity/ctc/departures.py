@@ -25,6 +25,8 @@ RATE_TOLERANCE = 0.10
 def departures(
     tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Experiment], anchor: Setup, test: Setup
 ) -> list[str]:
+    if not any(CLIPS.keys() & table.sequences.keys() for table in tables.values()):
+        return ["No sequence of JVET's test conditions is tested, so their other rules were not checked."]
     found = []
     if not tables.keys() & {"RA", *LOW_DELAY}:
         found.append("Neither random access nor low delay is tested; the conditions ask for at least one.")

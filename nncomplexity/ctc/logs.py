@@ -1,4 +1,4 @@
-"""Reads one VTM or NNVC log, of an encoder or a decoder."""
+"""Reads one log of VTM, NNVC or VVenC, of an encoder or a decoder."""
 
 import math
 import re
@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from operator import sub
 from pathlib import Path
 
+from nncomplexity.ctc.log_text import as_utf8, without_prefixes
 from nncomplexity.report.results import MS_SSIM, PLANES, PSNR
 from nncomplexity.support.files import read_bytes, unreadable
 from nncomplexity.support.sizes import Size
@@ -19,23 +20,42 @@ DECIMAL = rb"-?[0-9]{1,15}\.[0-9]{1,20}"
 HEXADECIMAL = rb"[0-9a-fA-F]{16}"
 VALUE = re.compile(rb"(?<![\w.])(?:%b|%b)(?![\w.])" % (HEXADECIMAL, DECIMAL))
 BANNER = re.compile(rb"oftware: ([^\r\n\0]{0,40}?)(En|De)coder Version (?=[^%\s])([^\r\n\0]{1,200})")
+VVENC_BANNER = re.compile(rb"(VVenC)[^\r\n\0]{0,60}? (En)coder,? [vV]ersion( [^\r\n\0]{1,200})")
 PICTURE = re.compile(
     rb"POC +(-?\d{1,9}) [^(\n]*\([^-)\n]*(\w)-SLICE, [^)\n]*?QP +(-?\d{1,3})[^)\n]*\)(?: +(\d{1,15}) bits)?"
 )
 GROUP = re.compile(rb"(?:[\w-]{1,12}2: ?)?\[[^\[\]\n]{0,200}\]")
-SUMMARY = re.compile(rb"Total Frames *\|([^\n]*)\n\s*(?:Average:\s*)?(\d{1,9})\s+a\s([^\n]*)")
+SUMMARY = re.compile(rb"Total Frames *\|([^\n]*)\n\s*[^\n]{0,200}?(?<![\w.])(\d{1,9})[ \t]+a[ \t]([^\n]*)")
 UPSCALED_SUMMARY = re.compile(rb"PSNR2 +Y-PSNR[^\n]*\n([^\n]*)")
 TOTAL_TIME = re.compile(
-    rb"Total Time\)?: *(%b)(?: *\([^)\n]*\))? *sec\.(?:[^\[\n]*\[user\] *(%b)[^\[\n]*\[)?"
+    rb"Total Time\)?: *(%b)(?: *\([^)\n]*\))? *sec\.(?:[^\[\n]*\[(?:user|cpu)\] *(%b)[^\[\n]*\[)?"
     % (DECIMAL, DECIMAL)
 )
 SETTINGS = {
     "input": re.compile(rb"\nInput +File *: *([^\r\n]*)"),
+    "bitstream": re.compile(rb"\nBitstream +File *: *([^\r\n]*)"),
     "size": re.compile(rb"\nReal +Format *: *([1-9]\d{0,5}x[1-9]\d{0,5})"),
-    "start": re.compile(rb"\nFrame index *: *(\d{1,9})"),
-    "qp": re.compile(rb"\nQP *: *(-?\d{1,3}(?:\.\d{1,6})?)"),
+    "fps": re.compile(rb"\nReal +Format *:[^\r\n]* ([1-9]\d{0,3}(?:\.\d{1,6})?) ?Hz"),
+    # In VVenC's line of that name, the number is a count.
+    "start": re.compile(rb"\n(?:Frame index *: *(?!\d+ frames)|Frames +:[^\r\n]* skip )(\d{1,9})"),
+    "qp": re.compile(rb"\n(?:QP *: *|Rate control *: *QP +)(-?\d{1,3}(?:\.\d{1,6})?)"),
     "depth": re.compile(rb"\nInternal bit depth *: *\(Y: *(\d{1,2})"),
 }
+DECODER_FAILURES = {
+    b"***ERROR***": "reports a decoding mismatch",
+    b"ERROR: In function": "reports an error of the decoder",
+    b"Memory allocation failed": "reports that the decoder ran out of memory",
+}
+WRITTEN = re.compile(rb"Bytes written to file: *(\d{1,15})")
+DIGEST = re.compile(rb"\[(?:MD5|CRC|Checksum): *([0-9a-f,]+)")
+HASH_FRAMING = 10
+"""Bytes around the digests of a picture's hash: start code, NAL header, SEI header and trailing bits."""
+PAYLOAD_SIGNS = {
+    b"PayloadFilename": re.compile(rb"PayloadFilename\d*[ \t]*[=:][ \t]*[\"']?[\w./\\~$]"),
+    b"nnpfc_payload_byte": re.compile(rb"nnpfc_payload_byte"),
+    b"numBytesInNALunit": re.compile(rb"SEI numBytesInNALunit: \d{3}"),
+}
+"""An encoder's option, a decoder's list of SEI messages, and an SEI unit that is larger than a hash."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +86,14 @@ class Log:
     fault: str = ""
     """Why the log cannot be used, if it cannot."""
     seconds: dict[str, float] = field(default_factory=dict)
+    """By clock. vvencapp has only the elapsed time."""
     input_file: str = ""
+    bitstream_file: str = ""
+    fps: float | None = None
+    shows_payload: bool = False
+    """An SEI message carries data, which the logged rate leaves out."""
+    written_bytes: int | None = None
+    """The bitstream's size without the pictures' hashes, if the log tells it."""
     size: Size | None = None
     qp: float | None = None
     start: int | None = None
@@ -89,24 +116,27 @@ class Log:
 def is_log(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            head = file.read(HEAD_BYTES)
+            head = as_utf8(file.read(HEAD_BYTES))
     except OSError as error:
         raise unreadable(path, error) from error
-    return any(pattern.search(head) for pattern in (BANNER, PICTURE, SUMMARY))
+    return any(pattern.search(head) for pattern in (BANNER, VVENC_BANNER, PICTURE, SUMMARY))
 
 
 def read_logs(path: Path, name: str) -> list[Log]:
     """One Log for each run in the file: a job often writes its encoder and its decoder to the same one."""
-    text = read_bytes(path)
-    starts = [banner.start() for banner in _banners(text)][1:]
-    return [_parse(text[start:end], name) for start, end in pairwise([0, *starts, len(text)])]
+    text = as_utf8(read_bytes(path))
+    starts = sorted(banner.start() for banner in _banners(text))[1:]
+    return [
+        _parse(without_prefixes(text[start:end]), name) for start, end in pairwise([0, *starts, len(text)])
+    ]
 
 
 def _banners(text: bytes) -> Iterator[re.Match[bytes]]:
-    position = -1
-    while (position := text.find(b"oftware: ", position + 1)) >= 0:  # Several times as fast as the pattern.
-        if banner := BANNER.match(text, position):
-            yield banner
+    for word, pattern in ((b"oftware: ", BANNER), (b"VVenC", VVENC_BANNER)):
+        position = -1
+        while (position := text.find(word, position + 1)) >= 0:  # Several times as fast as the pattern.
+            if banner := pattern.match(text, position):
+                yield banner
 
 
 def _parse(text: bytes, name: str) -> Log:
@@ -116,7 +146,8 @@ def _parse(text: bytes, name: str) -> Log:
     head = text[: first.start()] if first else text
     tail = text[max(text.rfind(b"-SLICE, "), 0) :]
     _read_settings(log, head)
-    if banner := BANNER.search(head):
+    log.shows_payload = any(word in text and sign.search(text) for word, sign in PAYLOAD_SIGNS.items())
+    if banner := BANNER.search(head) or VVENC_BANNER.search(head):
         log.decoder = banner[2] == b"De"
         log.software = " ".join((banner[1] + banner[3]).decode(errors="replace").split())
     else:
@@ -124,18 +155,20 @@ def _parse(text: bytes, name: str) -> Log:
     order = [int(picture[0]) for picture in pictures]
     if pictures:
         log.first_qp = int(pictures[0][2])
-        if not log.start and order[0] > 0:
-            log.start = order[0]
+        if not log.start and min(order) > 0:
+            log.start = min(order)
         if len(pictures) > 1:
             log.structure = _structure(order, b"".join([picture[1] for picture in pictures]).upper())
     if times := TOTAL_TIME.findall(tail):
         log.seconds = {"user": float(times[-1][0]), "elapsed": float(times[-1][1] or times[-1][0])}
+        if b"Fps(avg)" in tail:
+            del log.seconds["user"]
     if not times:
         log.fault = f"is unfinished: it has no 'Total Time' after {len(pictures)} pictures"
     elif log.decoder:
         log.frames = len(pictures)
-        if b"***ERROR***" in text:
-            log.fault = "reports a decoding mismatch"
+        # VTM's decoder catches its own errors, and still prints a time.
+        log.fault = next((fault for words, fault in DECODER_FAILURES.items() if words in text), "")
     else:
         precise = _read_summary(log, tail)
         if first and not log.fault and len(pictures) == log.frames:
@@ -148,6 +181,8 @@ def _parse(text: bytes, name: str) -> Log:
 def _read_settings(log: Log, head: bytes) -> None:
     found = {key: match[1] for key, pattern in SETTINGS.items() if (match := pattern.search(b"\n" + head))}
     log.input_file = found.get("input", b"").decode(errors="replace").strip()
+    log.bitstream_file = found.get("bitstream", b"").decode(errors="replace").strip()
+    log.fps = float(found["fps"]) if "fps" in found else None
     log.size = Size(*map(int, found["size"].split(b"x"))) if "size" in found else None
     log.start = int(found["start"]) if "start" in found else None
     log.qp = float(found["qp"]) if "qp" in found else None
@@ -198,6 +233,9 @@ def _read_pictures(
     if not all(picture[3] for picture in pictures):
         return
     log.bits, log.first_bits = sum([int(picture[3]) for picture in pictures]), int(pictures[0][3])
+    if written := WRITTEN.search(text, text.rfind(b"-SLICE, ")):
+        hashes = sum(HASH_FRAMING + len(digest.replace(b",", b"")) // 2 for digest in DIGEST.findall(text))
+        log.written_bytes = int(written[1]) - hashes
     log.lossless = b" 999.99" in text and b" 999.9900 dB" in text
     groups = GROUP.findall(_picture_text(text, order[0]))
     planes = [plane for plane in PLANES if plane in log.means]

@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nncomplexity.ctc.logs import Structure
+from nncomplexity.report.results import Heading
 from nncomplexity.support.sizes import Size
 
 KBPS, BPP, BITS, UNSTATED = "kbit/s", "bit/pixel", "bits", ""
+AVERAGE = "Average"
+"""The name of a curve that belongs to no one sequence."""
 
 
 @dataclass
@@ -24,6 +27,10 @@ class Point:
     start: int | None = None
     bit_depth: int | None = None
     structures: list[Structure] = field(default_factory=list)
+    sei_bits: int = 0
+    """Added to the logged rate, because the log tells the size of its bitstream."""
+    elapsed_only: bool = False
+    """The encoder's time is elapsed time, although user time was asked for."""
 
 
 def qps_of(curve: Iterable[Point]) -> frozenset[float]:
@@ -37,6 +44,11 @@ class Experiment:
     """By configuration, then by sequence."""
     classes: dict[str, str] = field(default_factory=dict)
     """The class that a table gives to a sequence."""
+    configuration_guessed: bool = False
+    has_data_sets: bool = False
+    """Its classes are data sets, which also keep the sequences of the test conditions that they hold."""
+    headings: dict[str, Heading] = field(default_factory=dict)
+    """For the measures that are not known to be the standard ones."""
     software: list[str] = field(default_factory=list)
     environment: str | None = None
     parallel_coding: bool | None = None
@@ -46,6 +58,9 @@ class Experiment:
 
     def add(self, configuration: str, sequence: str, point: Point) -> None:
         self.curves.setdefault(configuration, {}).setdefault(sequence, []).append(point)
+
+    def heading(self, measure: str) -> Heading:
+        return self.headings.get(measure) or Heading.standard(measure)
 
     def points(self) -> list[Point]:
         return [point for curves in self.curves.values() for curve in curves.values() for point in curve]

@@ -1,271 +1,217 @@
-"""Turns a CSV or TSV table into rate points."""
+"""Turns a table into rate points, whether it comes as text, as a workbook or as JSON."""
 
 import math
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 
 from nncomplexity.ctc import names
-from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED, Experiment, Point, qps_of
-from nncomplexity.report.results import MEASURES, MS_SSIM, PLANES, PSNR, TIMES
+from nncomplexity.ctc.columns import Columns, seconds_in
+from nncomplexity.ctc.json_results import is_json, read_json_results
+from nncomplexity.ctc.points import AVERAGE, UNSTATED, Experiment, Point, qps_of
+from nncomplexity.report.results import EVERY_MS_SSIM, TIMES
 from nncomplexity.support.csv_files import Sheet, name_key, read_table
-from nncomplexity.support.errors import InputError, listing, suggestion
+from nncomplexity.support.errors import InputError, listing
 from nncomplexity.support.sizes import Size
+from nncomplexity.support.workbooks import is_workbook, read_workbook
 
-REQUIRED = ("sequence", "rate", "y")
-USUAL_NAMES = {
-    "sequence": "sequence seq seq_name sequence_name video clip image name",
-    "configuration": "configuration config cfg",
-    "class": "class",
-    "qp": "qp",
-    "rate": "kbps bitrate_kbps rate_kbps bitrate_kbit/s rate_kbit/s bitrate_kb/s rate_kb/s kbit/s "
-    "bpp rate_bpp rate_bit/pixel bitrate rate mbps bitrate_mbps bits bytes",
-    **{p: f"{p} {p}_psnr psnr_{p} {p}_psnr_db psnr_{p}_db {p}_db" for p in PLANES},
-    **{f"ms_ssim_{p}": f"ms_ssim_{p} {p}_ms_ssim ms_ssim_{p}_db {p}_ms_ssim_db" for p in PLANES},
-    **{
-        f"{gpu}{step}_time": " ".join(
-            template.format(gpu=gpu, name=name) + unit
-            for name in (
-                f"{step}_time",
-                f"{step}T",
-                f"{step}oding_time",
-                f"{step}ode_time",
-                f"{step}oder_time",
-            )
-            for template in ("{gpu}{name}", "{name}{gpu}")
-            for unit in ("", "_s", "_sec", "_ms")
-        )
-        for gpu in ("", "gpu_")
-        for step in ("enc", "dec")
-    },
-    "frames": "frames n_frames num_frames frame_count total_frames",
-    "fps": "fps frame_rate",
-    "width": "width w",
-    "height": "height h",
-    "gpu_time": "gpu_time gpu_time_s gpu_time_sec gpu_time_ms",
-    "environment": "environment timing_environment",
-    "parallel_coding": "parallel_coding parallel",
-}
-USUAL_NAMES["y"] += " psnr psnr_db"
-USUAL_NAMES["ms_ssim_y"] += " ms_ssim ms_ssim_db"
-RATE_UNITS = (
-    (r"bpp|pixel", BPP, 1.0),
-    (r"kbytes?(/s|ps|_per_s)", KBPS, 8.0),
-    (r"mbytes?(/s|ps|_per_s)", KBPS, 8e3),
-    (r"kbps|kb(it)?s?(/|_per_|_)s", KBPS, 1.0),
-    (r"mbps|mb(it)?s?(/|_per_|_)s", KBPS, 1e3),
-    (r"bps|bits?(/|_per_)s", KBPS, 1e-3),
-    (r"(?<![a-z])bytes(?!_?(/|per))", BITS, 8.0),
-    (r"(?<![a-z])bits(?!_?(/|per))", BITS, 1.0),
-)
-TIME_UNITS = (
-    (r"\b(ms|msecs?|millis|milli ?sec(ond)?s?)\b", 1e-3),
-    (r"\b([uµμ]s|[uµμ]secs?|micro ?sec(ond)?s?)\b", 1e-6),
-    (r"\bmin(ute)?s?$", 60.0),  # Only at the end, because a name may begin with the minimum.
-    (r"\b(h|hrs?|hours?)$", 3600.0),
-)
-WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?i:(?<=time)|(?<=gpu)|(?<=enct)|(?<=dect))")
-"""Columns are found whatever their case and punctuation, so DecTimeMs and DECTIMEMS have a unit too."""
+TEXTS = ("sequence", "configuration", "class", "environment", "parallel_coding")
 SUMMARY_ROW = re.compile(r"(grand )?(average|avg|mean|total|overall|sum)s?\.?:?", re.IGNORECASE)
 ANSWERS = dict.fromkeys(("yes", "y", "true", "1"), True) | dict.fromkeys(("no", "n", "false", "0"), False)
 
 
-class Columns:
-    """The user's choice of columns. It serves both tables, which need not have the same ones."""
-
-    def __init__(self, choice: str | Mapping[str, str]) -> None:
-        pairs = choice.items() if isinstance(choice, Mapping) else map(_pair, names.listed(choice))
-        fields = {name_key(field): field for field in USUAL_NAMES}
-        for field, usual in USUAL_NAMES.items():
-            fields = dict.fromkeys(map(name_key, usual.split()), field) | fields
-        self.chosen: dict[str, list[str]] = {}
-        self.rate_label = ""
-        for key, titles in pairs:
-            if name_key(key) not in fields:
-                raise InputError(f"--columns has no field '{key}'. {suggestion(key, USUAL_NAMES)}")
-            field = fields[name_key(key)]
-            self.chosen.setdefault(field, []).extend(title.strip() for title in titles.split("|"))
-            if field == "rate":
-                self.rate_label = key
-        self.found: set[str] = set()
-        self.titles: list[str] = []
-
-    def known_names(self) -> list[str]:
-        return [*" ".join(USUAL_NAMES.values()).split(), *(t for ts in self.chosen.values() for t in ts)]
-
-    def locate(self, sheet: Sheet) -> dict[str, int]:
-        self.titles += sheet.header
-        located = {f: c for f, titles in self.chosen.items() if (c := sheet.column(*titles)) is not None}
-        self.found |= located.keys()
-        for field, usual in USUAL_NAMES.items():
-            column = None if field in located else sheet.column(*usual.split())
-            if column is not None and column not in located.values():
-                located[field] = column
-        for field in REQUIRED:
-            if field not in located:
-                wanted = (
-                    f"column '{self.chosen[field][0]}'" if field in self.chosen else f"column for {field}"
-                )
-                titles = listing(filter(None, sheet.header), most=20)
-                raise InputError(
-                    f"{sheet.path} has no {wanted}. Its columns are {titles}. "
-                    "Choose them like --columns sequence=seq_name,rate=rate_bpp,y=psnr_db."
-                )
-        return located
-
-    def refuse_unused(self) -> None:
-        for field, titles in self.chosen.items():
-            if not self.titles:
-                raise InputError("--columns is for tables, but anchor and test are folders. Leave it out.")
-            if field not in self.found:
-                raise InputError(f"No table has a column '{titles[0]}'. {suggestion(titles[0], self.titles)}")
-
-
-def _pair(text: str) -> tuple[str, str]:
-    key, equals, title = text.partition("=")
-    if not equals or not title.strip():
-        raise InputError(
-            f"--columns needs FIELD=COLUMN, not '{text}'. Write it like rate=rate_bpp,y=psnr_db."
-        )
-    return key.strip(), title
-
-
-def read_rate_table(path: Path, columns: Columns, configuration: str | None) -> Experiment:
-    sheet = read_table(path, columns.known_names())
-    at = columns.locate(sheet)
-    sheet = _without_remarks(sheet, at)
-    rate_title = sheet.header[at["rate"]]
-    is_chosen = name_key(rate_title) in map(name_key, columns.chosen.get("rate", []))
-    unit, factor = _rate_unit(columns.rate_label if is_chosen else "", rate_title)
-    numbers = {
-        field: _numbers(sheet, field, column)
-        for field, column in at.items()
-        if field in (*MEASURES, "rate", "qp", "frames", "fps", "width", "height", "gpu_time")
-    }
-    texts = {field: _filled_down(sheet.texts(at[field])) for field in at if field not in numbers}
-    side = Experiment(unit)
-    default = configuration or (None if "configuration" in at else _configuration_of_file(path))
-    spellings: dict[tuple[str, str], str] = {}
-    seen: dict[tuple[str, str, float], int] = {}
-    for row, line in enumerate(sheet.lines):
-        chosen = default or ""
-        if "configuration" in at and (texts["configuration"][row] or not default):
-            chosen = names.configuration_named(
-                texts["configuration"][row], sheet.where(row, at["configuration"])
-            )
-        if configuration not in (None, chosen):
-            continue
-        cells = {field: value for field, column in numbers.items() if (value := column[row]) is not None}
-        name, where = texts["sequence"][row], sheet.where(row, at["sequence"])
-        if not name:
-            raise InputError(f"{where} names no sequence. Fill it in.")
-        size = (
-            Size(int(cells["width"]), int(cells["height"])) if {"width", "height"} <= cells.keys() else None
-        )
-        stated_class = re.sub(r"(?i)^class[ _-]*", "", texts["class"][row]) if "class" in at else ""
-        sequence = names.sequence_named(name, where, [str(size or ""), stated_class])
-        if name_key(earlier := spellings.setdefault((chosen, sequence), name)) != name_key(name):
-            raise InputError(f"{where} is ambiguous: it and '{earlier}' both mean {sequence}. Rename one.")
-        is_unlabelled = "qp" not in cells and not sheet.rows[row][at["sequence"]]
-        if is_unlabelled and qps_of(side.curves.get(chosen, {}).get(sequence, [])):
-            raise InputError(
-                f"{path}, line {line} has neither a sequence nor a QP. Fill them in, or label it Average."
-            )
-        if stated_class:
-            side.classes[sequence] = stated_class
-        point = Point(cells.get("qp"), [f"{path.name}, line {line}"], size=size or names.size_in(name))
-        point.rate, point.fps = cells.get("rate", 0) * factor, cells.get("fps")
-        point.frames = int(cells["frames"]) if "frames" in cells else None
-        point.values = {field: value for field, value in cells.items() if field in (*MEASURES, "gpu_time")}
-        if lacking := [sheet.header[at[field]] for field in ("rate", "y") if field not in cells]:
-            point.fault = f"{point.sources[0]} has no {' and no '.join(lacking)}"
-        if point.qp is not None and (twin := seen.setdefault((chosen, sequence, point.qp), line)) != line:
-            raise InputError(
-                f"{sequence} {chosen} QP {point.qp:g} in {path} is ambiguous: it stands in "
-                f"line {twin} and in line {line}. Keep one."
-            )
-        side.add(chosen, sequence, point)
-    side.environment = "; ".join(dict.fromkeys(filter(None, texts.get("environment", [])))) or None
-    side.parallel_coding = _parallel_coding(sheet, at["parallel_coding"]) if "parallel_coding" in at else None
-    read = ", ".join(f"{field} = {sheet.header[at[field]]}" for field in USUAL_NAMES if field in at)
-    side.notes.append(f"Columns read: {read}.")
+def read_rate_table(path: Path, tab: str | None, columns: Columns, stated: str | None) -> Experiment:
+    """`tab` names a workbook's sheet. `stated` is the configuration that the user gave."""
+    side, likely = Experiment(UNSTATED), None
+    if is_workbook(path):
+        sheets = _rate_sheets(path, tab, columns)
+    elif is_json(path):
+        sheet, likely = read_json_results(path, columns.names_of("rate"))
+        sheets, side.has_data_sets = {"": sheet}, True
+        side.configuration_guessed = not (stated or _configuration_in(path.stem)) and likely is not None
+    else:
+        sheets = {"": read_table(path, columns.names_of())}
+    for title, sheet in sheets.items():
+        in_title = _configuration_in(title)
+        if stated is None or in_title in (None, stated):
+            _add_sheet(side, sheet, columns, stated, in_title or _configuration_in(path.stem) or likely)
     return side
 
 
+def _rate_sheets(path: Path, tab: str | None, columns: Columns) -> dict[str, Sheet]:
+    """The one sheet with rates, or one for each configuration."""
+    sheets = read_workbook(path, columns.names_of(), tab)
+    rates = set(map(name_key, columns.names_of("rate")))
+    with_rates = {title: sheet for title, sheet in sheets.items() if rates & {*map(name_key, sheet.header)}}
+    sheets = with_rates or sheets
+    configurations = {_configuration_in(title) for title in sheets} - {None}
+    if len(sheets) > 1 and len(configurations) < len(sheets):
+        raise InputError(
+            f"{path} has several sheets with a table: {listing(sheets, 10)}. "
+            f"Name one, like '{path}:{next(iter(sheets))}'."
+        )
+    return sheets
+
+
+def _configuration_in(text: str) -> str | None:
+    return names.configuration_named(text, text) if len(names.configurations_in(text)) == 1 else None
+
+
+def _add_sheet(
+    side: Experiment, sheet: Sheet, columns: Columns, stated: str | None, named: str | None
+) -> None:
+    at = columns.locate(sheet)
+    sheet = _without_remarks(sheet, at)
+    unit, factor = columns.rate_unit(sheet.header[at["rate"]])
+    if side.curves and unit != side.unit:
+        raise InputError(f"The rates of {sheet.source} have another unit than earlier sheets'. Use one unit.")
+    side.unit = unit
+    side.headings |= {m: columns.heading(m, sheet.header[at[m]]) for m in columns.qualities if m in at}
+    numbers = {field: _numbers(sheet, field, at[field], side) for field in at if field not in TEXTS}
+    qualities = [measure for measure in columns.qualities if measure in at]
+    main = next((m for m in qualities if any(value is not None for value in numbers[m])), qualities[0])
+    identities = zip(_configurations(sheet, at, stated, named), _sequence_names(sheet, at), strict=True)
+    classes = [re.sub(r"(?i)^class[ _-]*", "", text) for text in _filled_down(sheet, at.get("class"))]
+    spellings: dict[tuple[str, str], str] = {}
+    seen: dict[tuple[str, str, float], int] = {}
+    for row, (chosen, name) in enumerate(identities):
+        if stated not in (None, chosen):
+            continue
+        cells = {field: value for field, column in numbers.items() if (value := column[row]) is not None}
+        point = _point(cells, sheet.place(row), factor, name, (*qualities, *TIMES, "gpu_time"))
+        if lacking := [sheet.header[at[field]] for field in ("rate", main) if field not in cells]:
+            point.fault = f"{point.sources[0]} has no {' and no '.join(lacking)}"
+        where = sheet.where(row, at.get("sequence", at["rate"]))
+        sequence = names.sequence_named(name, where, [str(point.size or ""), classes[row]])
+        if name_key(earlier := spellings.setdefault((chosen, sequence), name)) != name_key(name):
+            raise InputError(f"{where} is ambiguous: it and '{earlier}' both mean {sequence}. Rename one.")
+        is_unlabelled = point.qp is None and "sequence" in at and not sheet.rows[row][at["sequence"]]
+        if is_unlabelled and qps_of(side.curves.get(chosen, {}).get(sequence, [])):
+            raise InputError(
+                f"{sheet.place(row)} has neither a sequence nor a QP. Fill them in, or label it Average."
+            )
+        if classes[row] and name_key(side.classes.setdefault(sequence, classes[row])) != name_key(
+            classes[row]
+        ):
+            raise InputError(f"{where} is in both {side.classes[sequence]} and {classes[row]}. Rename one.")
+        if point.qp is not None and (twin := seen.setdefault((chosen, sequence, point.qp), row)) != row:
+            raise InputError(
+                f"{sequence} {chosen} QP {point.qp:g} in {sheet.source} is ambiguous: it stands in "
+                f"{sheet.unit} {sheet.lines[twin]} and in {sheet.unit} {sheet.lines[row]}. Keep one."
+            )
+        side.add(chosen, sequence, point)
+    environments = dict.fromkeys(filter(None, _filled_down(sheet, at.get("environment"))))
+    side.environment = "; ".join(environments) or side.environment
+    if "parallel_coding" in at:
+        side.parallel_coding = side.parallel_coding or _parallel_coding(sheet, at["parallel_coding"])
+    read = ", ".join(f"{field} = {sheet.header[at[field]]}" for field in sorted(at, key=at.__getitem__))
+    side.notes.append(f"Columns read: {read}.")
+
+
+def _point(cells: Mapping[str, float], place: str, factor: float, name: str, kept: tuple[str, ...]) -> Point:
+    has_size = {"width", "height"} <= cells.keys()
+    return Point(
+        cells.get("qp"),
+        [place],
+        rate=cells.get("rate", 0) * factor,
+        values={field: value for field, value in cells.items() if field in kept},
+        frames=int(cells["frames"]) if "frames" in cells else None,
+        fps=cells.get("fps"),
+        size=Size(int(cells["width"]), int(cells["height"])) if has_size else names.size_in(name),
+    )
+
+
+def _configurations(sheet: Sheet, at: Mapping[str, int], stated: str | None, named: str | None) -> list[str]:
+    if "configuration" not in at:
+        if usual := stated or named:
+            return [usual] * len(sheet.rows)
+        raise InputError(
+            f"{sheet.source} does not say which configuration it holds. Give --configuration AI, RA, LB or "
+            "LP, or add a column named configuration. For still images, use AI."
+        )
+    return [
+        names.configuration_named(text or stated or "", sheet.where(row, at["configuration"]))
+        for row, text in enumerate(_filled_down(sheet, at["configuration"]))
+    ]
+
+
+def _sequence_names(sheet: Sheet, at: Mapping[str, int]) -> list[str]:
+    if "sequence" in at:
+        found = _filled_down(sheet, at["sequence"])
+        if found and not found[0]:
+            raise InputError(f"{sheet.where(0, at['sequence'])} names no sequence. Fill it in.")
+        return found
+    for column, title in enumerate(sheet.header):
+        labels = _filled_down(sheet, column)
+        repeats = 1 < len({*labels} - {""}) <= len(labels) / 2
+        if repeats and column not in at.values() and not sheet.is_numeric(column):
+            raise InputError(
+                f"{sheet.source} has no column for sequence, but '{title}' seems to tell several curves "
+                f"apart. If it names the sequences, give --columns 'sequence={title}'."
+            )
+    return [AVERAGE] * len(sheet.rows)
+
+
 def _without_remarks(sheet: Sheet, at: Mapping[str, int]) -> Sheet:
-    """Drops subheadings, footnotes and rows of averages."""
-
-    def is_point(row: int) -> bool:
+    """Drops subheadings, footnotes and rows of averages, unless averages are all that the table holds."""
+    column = at.get("sequence")
+    labels = [
+        (row[column] if column is not None else "") or next(filter(None, row), "") for row in sheet.rows
+    ]
+    filled = [row for row, cells in enumerate(sheet.rows) if sum(map(bool, cells)) > 1]
+    kept = {row for row in filled if not SUMMARY_ROW.fullmatch(labels[row])} or {*filled}
+    for row in {*range(len(sheet.rows))} - {*filled}:  # A sequence or a rate with no figures is a hole.
         cells = sheet.rows[row]
-        name = cells[at["sequence"]]
-        if sum(map(bool, cells)) == 1:
-            return bool(names.SEQUENCE.fullmatch(name))  # A test sequence with no figures is a hole.
-        return not SUMMARY_ROW.fullmatch(name or next(filter(None, cells), ""))
-
-    kept = list(filter(is_point, range(len(sheet.rows))))
-    rows, lines = [sheet.rows[row] for row in kept], [sheet.lines[row] for row in kept]
-    return Sheet(sheet.path, sheet.header, rows, lines, sheet.separator)
+        if cells[at["rate"]][:1].isdigit() or (
+            column is not None and names.SEQUENCE.fullmatch(cells[column])
+        ):
+            kept.add(row)
+    rows = sorted(kept)
+    return replace(sheet, rows=[sheet.rows[row] for row in rows], lines=[sheet.lines[row] for row in rows])
 
 
-def _filled_down(cells: list[str]) -> list[str]:
+def _filled_down(sheet: Sheet, column: int | None) -> list[str]:
     """A spreadsheet saves a merged cell in its first row only."""
+    cells = [""] * len(sheet.rows) if column is None else sheet.texts(column)
     return list(accumulate(cells, lambda above, cell: cell or str(above)))
 
 
-def _rate_unit(*labels: str) -> tuple[str, float]:
-    for label in labels:
-        # In kB/s the capital means bytes. In KB/S or KBPS, all in capitals, it means nothing.
-        name = re.sub(r"(?<=[kKM])B(?=/s|ps)", "byte", label).lower().replace(" ", "_")
-        for words, unit, factor in RATE_UNITS:
-            if re.search(words, name):
-                return unit, factor
-    return UNSTATED, 1.0
-
-
-def _numbers(sheet: Sheet, field: str, column: int) -> list[float | None]:
+def _numbers(sheet: Sheet, field: str, column: int, side: Experiment) -> list[float | None]:
     """The column in our units. NaN is an empty cell."""
-    words = " ".join(WORD_BREAK.sub(" ", sheet.header[column]).lower().split())
-    seconds = next((factor for unit, factor in TIME_UNITS if re.search(unit, words)), 1.0)
+    title = sheet.header[column]
+    seconds, in_db = seconds_in(title), re.search(r"db(y|u|v|yuv|rgb)?$", name_key(title))
     values: list[float | None] = []
     for row, value in enumerate(sheet.numbers(column)):
         if value is None or math.isnan(value):
             values.append(None)
             continue
-        if field in MS_SSIM and words.endswith("db"):
+        if field in EVERY_MS_SSIM and in_db:
             value, valid, expected = 1 - 10 ** (-abs(value) / 10), 0 <= value < 1000, "an MS-SSIM in dB"
-        elif field in MS_SSIM:
+        elif field in EVERY_MS_SSIM:
             valid, expected = 0 <= value <= 1, "an MS-SSIM from 0 to 1 (end the name in _db for decibels)"
-        elif field in PSNR:
+        elif field in side.headings and side.headings[field].unit == "dB":
             valid, expected = 0 < value < 1000, "a PSNR in dB"
         elif field in (*TIMES, "gpu_time"):
             value, valid, expected = value * seconds, 0 <= value < 1e15, "a time"
         elif field in ("frames", "width", "height"):
             valid, expected = 1 <= value < 1e9 and value.is_integer(), "a whole number above 0"
-        elif field == "qp":
-            valid, expected = abs(value) < 1e9, "a QP"
-        else:
+        elif field in ("rate", "fps"):
             valid, expected = 1e-15 < value < 1e18, "a rate above 0"
+        else:
+            valid, expected = abs(value) < 1e15, "a QP" if field == "qp" else "a finite number"
         if not valid:
             raise InputError(f"{sheet.where(row, column)} is not {expected}. Correct it, or leave it empty.")
         values.append(value)
     return values
 
 
-def _configuration_of_file(path: Path) -> str:
-    if len(names.configurations_in(path.stem)) != 1:
-        raise InputError(
-            f"{path} does not say which configuration it holds. Give --configuration AI, RA, LB or LP, "
-            "or add a column named configuration."
-        )
-    return names.configuration_named(path.stem, str(path))
-
-
 def _parallel_coding(sheet: Sheet, column: int) -> bool | None:
     answers = []
     for row, cell in enumerate(sheet.texts(column)):
         if cell and cell.lower() not in ANSWERS:
-            raise InputError(f"{sheet.where(row, column)} is no answer. Write yes or no.")
+            raise InputError(f"{sheet.where(row, column)} is not an answer. Write yes or no.")
         if cell:
             answers.append(ANSWERS[cell.lower()])
     return any(answers) if answers else None

@@ -2,32 +2,34 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from itertools import permutations
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
 from nncomplexity.ctc import names
+from nncomplexity.ctc.columns import Columns
+from nncomplexity.ctc.combined import combine_planes
 from nncomplexity.ctc.compare import Comparison, mean
 from nncomplexity.ctc.departures import departures
 from nncomplexity.ctc.folders import read_folder
 from nncomplexity.ctc.identify import Patterns
 from nncomplexity.ctc.logs import is_log
-from nncomplexity.ctc.points import KBPS, UNSTATED, Experiment
-from nncomplexity.ctc.rate_tables import Columns, read_rate_table
-from nncomplexity.ctc.schema import ResultsSpec
+from nncomplexity.ctc.notes import measure_notes, method_notes, overlap_notes
+from nncomplexity.ctc.points import AVERAGE, Experiment
+from nncomplexity.ctc.rate_tables import read_rate_table
+from nncomplexity.ctc.schema import ResultsSpec, source_of
 from nncomplexity.ctc.sequences import CLASSES, OVERALL_CLASSES
 from nncomplexity.options import convert
 from nncomplexity.report.results import (
     CONFIGURATIONS,
-    MEASURES,
-    MS_SSIM,
-    TIMES,
     ConfigurationResult,
     Results,
     Setup,
 )
 from nncomplexity.support.csv_files import name_key
 from nncomplexity.support.errors import InputError, listing, suggestion
+from nncomplexity.support.files import named_path
 
 OTHER = "Other"
 
@@ -47,6 +49,8 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
     anchor, test = sides.values()
     members = _class_members(spec, sides.values())
     _select(spec, sides.values(), members)
+    _require_shared_sequence(anchor, test)
+    combine_planes(sides, spec.yuv_weights)
     overall = [_class_named(name, members, "--overall") for name in names.listed(spec.overall)]
     tables, gaps, notes = {}, anchor.strays + test.strays, []
     for configuration in CONFIGURATIONS:
@@ -66,23 +70,17 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
             continue
         rows, holes = comparison.rows(classes)
         gaps += holes
-        notes += _one_sided_measures(comparison)
-        counted = overall or list(OVERALL_CLASSES[configuration])
+        notes += measure_notes(comparison)
+        counted = overall or _overall_classes(configuration, classes)
         in_overall = [sequence for name in counted for sequence in members.get(name, [])]
+        measures = list(comparison.baselines)
         tables[configuration] = ConfigurationResult(
-            measures=list(comparison.baselines()),
+            measures=measures,
             sequences=rows,
-            classes={name: mean(rows, members[name]) for name in dict.fromkeys(classes.values())},
-            overall=mean(rows, in_overall) if rows.keys() & set(in_overall) else None,
+            classes={name: mean(rows, members[name], measures) for name in dict.fromkeys(classes.values())},
+            overall=mean(rows, in_overall, measures) if rows.keys() & set(in_overall) else None,
             overall_classes=counted,
-        )
-    if not any(
-        anchor.curves.get(name, {}).keys() & table.sequences.keys() & test.curves[name].keys()
-        for name, table in tables.items()
-    ):
-        raise InputError(
-            f"Anchor and test have no sequence in common. The anchor has {_contents(anchor)}; the test has "
-            f"{_contents(test)}. Check the paths, the names and the options that select."
+            headings=comparison.headings,
         )
     setups = (
         _setup(anchor, spec.anchor, spec.anchor_environment or anchor.environment or spec.environment),
@@ -103,30 +101,58 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
         plots=spec.plots,
         points=spec.points,
         departures=departures(tables, sides, *setups),
-        notes=[*_method(spec, tables, sides), *dict.fromkeys(notes)],
+        notes=list(dict.fromkeys([*overlap_notes(tables), *method_notes(spec, tables, sides), *notes])),
     )
+
+
+def _require_shared_sequence(anchor: Experiment, test: Experiment) -> None:
+    if not any(curves.keys() & anchor.curves.get(name, {}).keys() for name, curves in test.curves.items()):
+        is_average = any(AVERAGE in curves for side in (anchor, test) for curves in side.curves.values())
+        remedy = (
+            "Give both as one averaged curve in the same --configuration, or both by sequence."
+            if is_average
+            else "Check the paths, the names and the options that select."
+        )
+        raise InputError(
+            f"Anchor and test have no sequence in common. The anchor has {_contents(anchor)}; the test has "
+            f"{_contents(test)}. {remedy}"
+        )
+
+
+def _overall_classes(configuration: str, classes: Mapping[str, str]) -> list[str]:
+    """JVET's choice, or every class where none is JVET's."""
+    tested = list(dict.fromkeys(classes.values()))
+    return list(OVERALL_CLASSES[configuration]) if CLASSES.keys() & set(tested) else tested
 
 
 def _read(spec: ResultsSpec, folder: Path) -> dict[str, Experiment]:
     stated = spec.configuration
     configuration = None if stated is None else names.configuration_named(stated, f"'{stated}'")
-    patterns, columns = Patterns(spec.pattern), Columns(spec.columns)
+    patterns, columns = Patterns(spec.pattern), Columns(spec.columns, spec.metrics)
     sides = {}
-    for name, given, path in zip(
-        ("anchor", "test"), (spec.anchor, spec.test), spec.files(folder), strict=True
+    for name, given, coded in (
+        ("anchor", spec.anchor, spec.anchor_bitstreams),
+        ("test", spec.test, spec.test_bitstreams),
     ):
+        path, tab = source_of(given, folder)
         if not given or not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for overlong names.
             raise InputError(
                 f"The {name} '{path if given else ''}' does not exist. Name a folder of logs, or a table."
             )
+        bitstreams = named_path(coded, folder) if coded else None
         if path.is_dir():
-            sides[name] = read_folder(path, patterns, configuration, spec.clock)
+            sides[name] = read_folder(path, patterns, configuration, spec.clock, bitstreams)
+        elif bitstreams:
+            raise InputError(f"--{name}-bitstreams is for logs, and {path} is a table. Leave it out.")
         elif path.is_file() and is_log(path):
             raise InputError(f"{path} is one log. Name the folder that holds all of the {name}'s logs.")
         else:
-            sides[name] = read_rate_table(path, columns, configuration)
+            sides[name] = read_rate_table(path, tab, columns, configuration)
     patterns.refuse_unused()
     columns.refuse_unused()
+    for side, other in permutations(sides.values()):
+        if side.configuration_guessed and len(side.curves) == len(other.curves) == 1:
+            side.curves = dict(zip(other.curves, side.curves.values(), strict=True))
     spelling: dict[str, str] = {}
     for side in sides.values():  # Outside the test sequences, letter case may differ between the sides.
         curves, side.curves = side.curves, {}
@@ -142,8 +168,11 @@ def _class_members(spec: ResultsSpec, sides: Iterable[Experiment]) -> dict[str, 
     class_of = {sequence: name for name, sequences in CLASSES.items() for sequence in sequences}
     found = {s.casefold(): s for side in sides for curves in side.curves.values() for s in curves}
     stated = {s.casefold(): name for side in sides for s, name in side.classes.items()}
+    in_data_sets = {s.casefold() for side in sides if side.has_data_sets for s in side.classes}
     for key, sequence in found.items():
         name = stated.get(key, OTHER)
+        if key in in_data_sets:
+            class_of.pop(sequence, None)
         class_of.setdefault(sequence, name.upper() if name.upper() in CLASSES else name)
     for name, sequences in spec.classes.items():
         for sequence in [sequence for sequence, old in class_of.items() if old == name]:
@@ -188,20 +217,6 @@ def _contents(side: Experiment) -> str:
     )
 
 
-def _one_sided_measures(comparison: Comparison) -> list[str]:
-    baselines = comparison.baselines()
-    notes = [
-        f"{MEASURES[measure]} is relative to the anchor's time on the CPU."
-        for measure, baseline in baselines.items()
-        if measure != baseline
-    ]
-    for name, side in (("anchor", comparison.anchor), ("test", comparison.test)):
-        alone = comparison.measured(side) - {*baselines, *baselines.values()}
-        if titles := [title for measure, title in MEASURES.items() if measure in alone]:
-            notes.append(f"In {comparison.configuration}, only the {name} has {', '.join(titles)}.")
-    return notes
-
-
 def _setup(side: Experiment, source: str, environment: str | None) -> Setup:
     points = side.points()
     gpu_times = []
@@ -216,30 +231,3 @@ def _setup(side: Experiment, source: str, environment: str | None) -> Setup:
         parallel_coding=side.parallel_coding,
         gpu_time=", ".join(gpu_times) or None,
     )
-
-
-def _method(
-    spec: ResultsSpec, tables: Mapping[str, ConfigurationResult], sides: Mapping[str, Experiment]
-) -> list[str]:
-    measures = {measure for table in tables.values() for measure in table.measures}
-    notes = ["BD-rate: PCHIP of log rate over quality, on the shared range. A negative figure is a saving."]
-    if measures & set(MS_SSIM):
-        notes.append(f"MS-SSIM enters as {'−10·log10(1 − x)' if spec.ms_ssim_scale == 'db' else 'it is'}.")
-    if measures & set(TIMES):
-        clock = (
-            f"; logs give their {spec.clock} time" if any(side.software for side in sides.values()) else ""
-        )
-        notes.append(f"Times are ratios of geometric means, test to anchor{clock}.")
-    units = [side.unit for side in sides.values()]
-    if units[0] != units[1] and UNSTATED in units:
-        notes.append(f"One rate column names no unit, and is taken as {units[0] or units[1] or KBPS}.")
-    elif units[0] != units[1]:
-        notes.append(f"The test's rates are converted from {units[1]} to {units[0]}.")
-    for name, side in sides.items():
-        points = [point for point in side.points() if not point.fault]
-        unchecked = ["frame counts"] * any(point.frames is None for point in points)
-        if any(not point.structures and point.frames != 1 for point in points):
-            unchecked.append("intra period, delay and reordering")
-        if unchecked:
-            notes.append(f"Not checked, because the {name} does not show them: {', '.join(unchecked)}.")
-    return notes + [f"{name.capitalize()}: {note}" for name, side in sides.items() for note in side.notes]

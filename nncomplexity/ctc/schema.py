@@ -1,6 +1,7 @@
 """What `results` is asked for, and the way back from its saved answer."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -17,6 +18,10 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     test: str
     configuration: str | None = None
     columns: str | dict[str, str] = ""
+    metrics: str | list[str] = []
+    yuv_weights: str | None = None
+    anchor_bitstreams: str | None = None
+    test_bitstreams: str | None = None
     pattern: str | list[str] = []
     sequences: str | list[str] = []
     qps: list[int] = []
@@ -33,7 +38,17 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
     def files(self, folder: Path) -> list[Path]:
         """The anchor and the test."""
-        return [named_path(name, folder) for name in (self.anchor, self.test)]
+        return [source_of(name, folder)[0] for name in (self.anchor, self.test)]
+
+
+def source_of(name: str, folder: Path) -> tuple[Path, str | None]:
+    """A path, and the sheet of `book.xlsx:Sheet`."""
+    in_workbook = re.fullmatch(r"(?i)(.*\.xls[xm]):([^/\\:]+)", name)
+    return (
+        (named_path(in_workbook[1], folder), in_workbook[2])
+        if in_workbook
+        else (named_path(name, folder), None)
+    )
 
 
 def load_results(path: str | os.PathLike[str]) -> Results:

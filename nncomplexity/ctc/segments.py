@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from nncomplexity.ctc.bitstreams import Bitstream
 from nncomplexity.ctc.logs import Log
 from nncomplexity.ctc.points import Point
 from nncomplexity.ctc.sequences import subsampling
@@ -13,14 +14,23 @@ from nncomplexity.support.errors import InputError, listing
 Numbered = tuple[int | None, Log]
 """A log, and the segment number in its path."""
 SAME_PICTURE_DB = 1e-3
+SLACK_BITS = 16
+"""For each picture. A log estimates the start codes, so a file may differ from it by this much."""
 
 
 class HoleError(Exception):
     """A point cannot be used. Other points can."""
 
 
-def joined_point(qp: float, run: Sequence[Numbered], configuration: str, clock: str, what: str) -> Point:
-    """`what` names the point in an error."""
+def joined_point(
+    qp: float,
+    run: Sequence[Numbered],
+    configuration: str,
+    clock: str,
+    what: str,
+    bitstreams: Sequence[Bitstream] | None = None,
+) -> Point:
+    """`what` names the point in an error. `bitstreams` is None unless the user pointed at them."""
     point = Point(qp, list(dict.fromkeys(log.name for _, log in run)))
     try:
         for _, log in run:
@@ -37,17 +47,55 @@ def joined_point(qp: float, run: Sequence[Numbered], configuration: str, clock: 
         point.size = None if first.upscaled else first.size  # The log's size may be the reduced one.
         point.structures = [log.structure for log in encoders if log.structure]
         point.rate, point.values = _join(encoders, repeating, frames)
-        point.values["enc_time"] = sum(log.seconds[clock] for log in encoders)
+        if bitstreams is None:
+            point.sei_bits = _logged_sei_bits(encoders, [log for _, log in run if log.shows_payload])
+            point.rate += point.sei_bits * (point.fps or 0) / 1000 / frames
+        else:
+            point.rate = _rate_of_files(bitstreams, encoders, repeating, frames)
+        point.elapsed_only = any(clock not in log.seconds for log in encoders)
+        point.values["enc_time"] = sum(log.seconds.get(clock, log.seconds["elapsed"]) for log in encoders)
         if decoders := [log for _, log in run if log.decoder]:
-            decoded = sum(log.frames for log in decoders)
-            if len(decoders) > len(encoders) or (len(decoders) > 1 and decoded > frames + len(repeating)):
+            decoded, coded = sum(log.frames for log in decoders), frames + len(repeating)
+            if len(decoders) > len(encoders) or (len(decoders) > 1 and decoded > coded):
                 raise _duplicates(decoders, what)
-            if decoded not in (0, frames, frames + len(repeating)):
-                raise HoleError(f"unequal frame counts: {decoded} in {decoders[0].name}, {frames} encoded")
+            # Only segments that were joined into one bitstream have lost their repeated pictures.
+            if decoded != coded and (decoded != frames or len(decoders) > 1):
+                logs = listing((log.name for log in decoders), most=2)
+                raise HoleError(f"unequal frame counts: {decoded} in {logs}, but {coded} were encoded")
             point.values["dec_time"] = sum(log.seconds[clock] for log in decoders)
     except HoleError as hole:
         point.fault = str(hole)
     return point
+
+
+def _logged_sei_bits(encoders: Sequence[Log], with_payload: Sequence[Log]) -> int:
+    """What the encoder says that it wrote, beyond the pictures that its rate counts."""
+    beyond = [(log, 8 * (log.written_bytes or 0) - log.bits) for log in encoders]
+    bits = sum(extra for log, extra in beyond if extra > SLACK_BITS * log.frames)
+    if with_payload and not (bits and all(log.written_bytes for log in encoders)):
+        raise HoleError(
+            f"{with_payload[0].name} shows an SEI payload, which the logged bit rate leaves out. "
+            "Name the folder of the bitstreams with --test-bitstreams or --anchor-bitstreams"
+        )
+    return bits
+
+
+def _rate_of_files(
+    files: Sequence[Bitstream], encoders: Sequence[Log], repeating: Sequence[Log], frames: int
+) -> float:
+    """`files` are one bitstream, or one for each segment."""
+    first, names = encoders[0], listing((file.name for file in files), most=3)
+    if len(files) not in (1, len(encoders)):
+        found = f"{len(files)} bitstreams ({names})" if files else "no bitstream"
+        raise HoleError(f"{found} can be found for {first.name}. Keep one, named like its log")
+    if not (fps := _fps(first) or first.fps):
+        raise HoleError(f"{first.name} does not tell the frame rate, which a bitstream's rate needs")
+    repeated = sum(log.first_bits for log in repeating)
+    bits = sum(file.bits for file in files) - (repeated if len(files) > 1 else 0)
+    logged = sum(log.bits or log.rate * 1000 * log.frames / fps for log in encoders) - repeated
+    if bits < logged - SLACK_BITS * frames - 1e-3 * logged:
+        raise HoleError(f"{names} has fewer bits than {first.name} counts, so it is cut or of another run")
+    return bits * fps / 1000 / frames
 
 
 def _join(logs: Sequence[Log], repeating: Sequence[Log], frames: int) -> tuple[float, dict[str, float]]:

@@ -1,5 +1,6 @@
 """Coding results, as plain data."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -15,10 +16,28 @@ LOSSLESS_PSNR = 999.99
 """In dB, as VTM writes it."""
 MS_SSIM = ("ms_ssim_y", "ms_ssim_u", "ms_ssim_v")
 TIMES = ("enc_time", "dec_time", "gpu_enc_time", "gpu_dec_time")
-MEASURES = {plane: f"{plane.upper()}-PSNR" for plane in PSNR}
-MEASURES |= {measure: f"{measure[-1].upper()}-MS-SSIM" for measure in MS_SSIM}
+EVERY_PSNR = (*PSNR, "psnr_yuv", "psnr_rgb")
+EVERY_MS_SSIM = (*MS_SSIM, "ms_ssim_yuv", "ms_ssim_rgb")
+MEASURES = {measure: f"{measure.rpartition('_')[2].upper()}-PSNR" for measure in EVERY_PSNR}
+MEASURES |= {measure: f"{measure.rpartition('_')[2].upper()}-MS-SSIM" for measure in EVERY_MS_SSIM}
 MEASURES |= dict(zip(TIMES, ("EncT", "DecT", "EncT GPU", "DecT GPU"), strict=True))
-"""What a rate point can hold, and the title of the column that compares it."""
+"""The standard measures, and the title of the column that compares each. A table may bring other metrics."""
+NOTED_OVERLAP, LEAST_OVERLAP = 75, 20
+"""In percent. Below the first a BD-rate gets a note, and below the second it is withheld."""
+
+
+class Heading(msgspec.Struct, frozen=True):
+    """What a column of the table measures."""
+
+    title: str
+    unit: str = ""
+    """Of the rate points' values."""
+    lower_is_better: bool = False
+
+    @classmethod
+    def standard(cls, measure: str) -> "Heading":
+        unit = "dB" if measure in EVERY_PSNR else "s" if measure in TIMES else ""
+        return cls(MEASURES.get(measure, measure), unit)
 
 
 class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
@@ -26,32 +45,28 @@ class RatePoint(msgspec.Struct, frozen=True, kw_only=True):
     rate: float
     frames: int | None
     values: dict[str, float]
-    """By the keys of MEASURES: PSNR in dB, MS-SSIM from 0 to 1, times in seconds."""
+    """By measure: PSNR in dB, MS-SSIM from 0 to 1, times in seconds, other metrics as they were given."""
     sources: list[str]
-
-    def __post_init__(self) -> None:
-        if "y" not in self.values:
-            raise ValueError("A rate point has no Y-PSNR")
 
 
 class Figures(msgspec.Struct, kw_only=True):
     """One row of the table, in percent. None is unknown: never measured, or named in `withheld`."""
 
     bd_rate: dict[str, float | None]
+    """In the PSNR of each plane, and in any further metric by its key."""
     bd_rate_ms_ssim: dict[str, float | None]
     time: dict[str, float | None]
     withheld: list[str]
 
     def __post_init__(self) -> None:
-        if not (
-            self.bd_rate.keys() == self.bd_rate_ms_ssim.keys() == {*PLANES} and self.time.keys() == {*TIMES}
-        ):
+        planes = self.bd_rate.keys() & self.bd_rate_ms_ssim.keys()
+        if planes != {*PLANES} or self.time.keys() != {*TIMES}:
             raise ValueError("A row lacks a figure")
 
     def figure(self, measure: str) -> float | None:
         if measure in MS_SSIM:
             return self.bd_rate_ms_ssim[measure[-1]]
-        return self.time[measure] if measure in TIMES else self.bd_rate[measure]
+        return self.time[measure] if measure in TIMES else self.bd_rate.get(measure)
 
 
 class SequenceResult(Figures, kw_only=True):
@@ -59,6 +74,11 @@ class SequenceResult(Figures, kw_only=True):
     rate_unit: str
     anchor: list[RatePoint]
     test: list[RatePoint]
+    overlap: dict[str, float] = {}
+    """By measure: the range of quality that both curves cover, in percent of what either covers."""
+
+    def overlaps_little(self, measure: str) -> bool:
+        return self.figure(measure) is not None and self.overlap.get(measure, 100) < NOTED_OVERLAP
 
 
 class Mean(Figures, kw_only=True):
@@ -70,17 +90,35 @@ class Mean(Figures, kw_only=True):
 
 class ConfigurationResult(msgspec.Struct, kw_only=True):
     measures: list[str]
-    """What both anchor and test hold, by the keys of MEASURES."""
+    """What both anchor and test hold: the qualities, then the times."""
     sequences: dict[str, SequenceResult]
     classes: dict[str, Mean]
     overall: Mean | None
     overall_classes: list[str]
+    headings: dict[str, Heading] = {}
+    """By measure. Files of earlier releases have none."""
 
     def __post_init__(self) -> None:
-        if not self.sequences or any(
-            {*mean.sequences} - self.sequences.keys() for mean in self.classes.values()
-        ):
+        listed = {sequence for mean in self.classes.values() for sequence in mean.sequences}
+        if not self.sequences or listed - self.sequences.keys():
             raise ValueError("A sequence has no row")
+        points = (point for row in self.sequences.values() for point in (*row.anchor, *row.test))
+        if not self.measures or any(self.main not in point.values for point in points):
+            raise ValueError("A rate point has no quality")
+
+    @property
+    def main(self) -> str:
+        """The quality that every rate point has: `y`, unless anchor and test share only another."""
+        return self.measures[0]
+
+    @property
+    def columns(self) -> list[str]:
+        """The measures to show. JVET's table always has Y, U, V, EncT and DecT."""
+        usual = (*PSNR, "enc_time", "dec_time") if self.heading(self.main) == Heading.standard("y") else ()
+        return in_table_order([*usual, *self.measures])
+
+    def heading(self, measure: str) -> Heading:
+        return self.headings.get(measure) or Heading.standard(measure)
 
 
 class Setup(msgspec.Struct, kw_only=True):
@@ -111,10 +149,19 @@ class Results(WithGaps, kw_only=True):
             raise ValueError("A configuration is unknown")
 
 
-def split_figures(figures: dict[str, float]) -> dict[str, Any]:
+def in_table_order(measures: Iterable[str]) -> list[str]:
+    """Each once: the standard qualities, other metrics, then the times."""
+    given = dict.fromkeys(measures)
+    standard = [measure for measure in MEASURES if measure in given]
+    others = [measure for measure in given if measure not in MEASURES]
+    return sorted([*standard, *others], key=lambda measure: measure in TIMES)
+
+
+def split_figures(figures: dict[str, float], measures: Iterable[str]) -> dict[str, Any]:
     """Figures by measure, as the three fields of Figures."""
+    further = [measure for measure in measures if measure not in (*MS_SSIM, *TIMES)]
     return {
-        "bd_rate": {plane: figures.get(plane) for plane in PLANES},
+        "bd_rate": {measure: figures.get(measure) for measure in (*PLANES, *further)},
         "bd_rate_ms_ssim": {measure[-1]: figures.get(measure) for measure in MS_SSIM},
         "time": {measure: figures.get(measure) for measure in TIMES},
     }

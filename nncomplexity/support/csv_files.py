@@ -15,7 +15,7 @@ from nncomplexity.support.errors import InputError
 from nncomplexity.support.files import read_text
 
 SEPARATORS = "\t;,| "
-SAMPLE_ROWS = 200
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 1 << 18
 """The separator and the header are chosen from this many rows at the top."""
 EMPTY = frozenset({"", "-", "–", "n/a", "#n/a", "na", "null", "none"})
 NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
@@ -27,7 +27,13 @@ NUMBER = {
     for mark, group in (".,", ",.")
 }
 """What a number looks like, by its decimal mark."""
+Row = tuple[int, list[str]]
+"""With its line in the file."""
 PLAIN_CHARACTERS = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "−": "-"})
+
+
+class NoTableError(InputError):
+    """There is no row of names above rows of numbers."""
 
 
 def name_key(name: str) -> str:
@@ -43,16 +49,30 @@ class Sheet:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     lines: Sequence[int]
-    separator: str
+    separator: str = ""
+    """Empty where the file has numbers as such, as a workbook does."""
+    unit: str = "line"
+    """What `lines` count."""
+    tab: str = ""
+    """Its name in a workbook."""
+
+    @property
+    def source(self) -> str:
+        return f"{self.path}{self.tab and ':'}{self.tab}"
+
+    def place(self, row: int) -> str:
+        """Without the file's folder."""
+        return f"{self.path.name}{self.tab and ':'}{self.tab}, {self.unit} {self.lines[row]}"
 
     def column(self, *names: str) -> int | None:
         """The column that has the first of `names` to occur, whatever its letter case and punctuation."""
         for name in names:
-            found = [i for i, title in enumerate(self.header) if title == name] or [
-                i for i, title in enumerate(self.header) if name_key(title) == name_key(name) != ""
-            ]
+            alike = self._columns_by_key.get(name_key(name) or name, [])
+            found = [i for i in alike if self.header[i] == name] or alike
             if len(found) > 1:
-                raise InputError(f"{self.path} has {len(found)} columns named '{name}'. Rename all but one.")
+                raise InputError(
+                    f"{self.source} has {len(found)} columns named '{name}'. Rename all but one."
+                )
             if found:
                 return found[0]
         return None
@@ -62,12 +82,14 @@ class Sheet:
 
     def is_numeric(self, column: int) -> bool:
         """Whether most of the column's filled cells are numbers, so that a typing slip does not hide it."""
-        cells = [cell for cell in self.texts(column) if cell.casefold() not in EMPTY]
+        cells = list(islice((cell for cell in self.texts(column) if cell.casefold() not in EMPTY), 5000))
         return 2 * sum(map(_is_number, cells)) > len(cells)
 
     def numbers(self, column: int) -> list[float | None]:
         """None for an empty cell. `nan` and `inf` are passed on; other text is an error."""
         cells = self.texts(column)
+        if (plain_values := _plain_numbers(cells)) is not None:
+            return plain_values
         mark = self._decimal_mark(column)
         plain = str.maketrans(mark, ".", ".,".replace(mark, "") + " '’")
         values: list[float | None] = []
@@ -88,7 +110,14 @@ class Sheet:
     def where(self, row: int, column: int) -> str:
         """The start of a message about one cell."""
         cell = self.rows[row][column][:60]
-        return f"{self.path}, line {self.lines[row]}, column '{self.header[column]}': '{cell}'"
+        return f"{self.source}, {self.unit} {self.lines[row]}, column '{self.header[column]}': '{cell}'"
+
+    @cached_property
+    def _columns_by_key(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for column, title in enumerate(self.header):
+            found.setdefault(name_key(title) or title, []).append(column)
+        return found
 
     @cached_property
     def _marks_in_table(self) -> Counter[str]:
@@ -104,7 +133,7 @@ class Sheet:
             return "."
         in_table = set(self._marks_in_table)
         written = {mark for i in doubtful for mark in ".," if mark in cells[i]}
-        if written == {"."} and "," not in in_table:
+        if written == {"."} and ("," not in in_table or not self.separator):
             return "."
         if written == {","} and len(in_table) == 1:
             return in_table.pop()
@@ -124,28 +153,61 @@ def read_table(path: Path, known: Iterable[str] = ()) -> Sheet:
     text = read_text(path)
     if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")
-    keys = {name_key(name) for name in known} - {""}
-    separator = max(SEPARATORS, key=lambda separator: _fit(text, separator, keys))
+    known, sample = list(known), text[:SAMPLE_CHARACTERS]
+    keys = _keys(known)
+    separator = max(SEPARATORS, key=lambda separator: _fit(sample, separator, keys))
     try:
-        rows = list(_rows(text, separator))
+        return sheet_of(path, list(_rows(text, separator)), known, separator)
     except csv.Error as error:
         raise InputError(f"{path} is not a CSV table: {error}. Check its quotation marks.") from error
-    top = _header_index([cells for _, cells in rows[:SAMPLE_ROWS]], keys)
+
+
+def sheet_of(path: Path, rows: list[Row], known: Iterable[str], separator: str = "", tab: str = "") -> Sheet:
+    """The table in `rows`, which come from text with a `separator`, or from the sheet `tab` of a workbook."""
+    top = _header_index([cells for _, cells in rows[:SAMPLE_ROWS]], _keys(known))
     if top is None or top + 1 == len(rows):
-        raise InputError(f"{path} holds no table. It needs a row of column names, then rows of numbers.")
-    header = [rows[top][1][0].lstrip("# "), *rows[top][1][1:]]
-    body = [
-        (line, cells)
-        for line, cells in rows[top + 1 :]
-        if cells != rows[top][1] and not cells[0].startswith("#")
-    ]
+        raise NoTableError(f"{path} holds no table. It needs a row of column names, then rows of numbers.")
+    names = rows[top][1]
+    header = [names[0].lstrip("# "), *names[1:]]
+    body = [row for row in rows[top + 1 :] if row[1] != names and not row[1][0].startswith("#")]
     if separator == " " and not header[0] and all(_filled(cells) <= _filled(header) for _, cells in body):
         del header[0]  # numpy.savetxt writes "# " before the names, and the mark is no column.
+    width = len(header)
     for line, cells in body:
-        _refuse_shifted(cells, header, separator, f"{path}, line {line}")
-    padding = [""] * len(header)
-    cells_by_row = [(cells + padding)[: len(header)] for _, cells in body]
-    return Sheet(path, header, cells_by_row, [line for line, _ in body], separator)
+        if len(cells) != width or separator == " ":
+            if separator:  # A workbook's cells cannot shift, and notes may stand beside its table.
+                _refuse_shifted(cells, header, separator, f"{path}, line {line}")
+            cells[:] = (cells + [""] * width)[:width]
+    lines, unit = [line for line, _ in body], "row" if tab else "line"
+    return Sheet(path, header, [cells for _, cells in body], lines, separator, unit, tab)
+
+
+def tidy_rows(rows: Iterable[Row]) -> Iterator[Row]:
+    """Without spaces around cells, and without empty rows and rules."""
+    for line, cells in rows:
+        joined = "".join(cells)
+        if not joined.isascii() or not joined.isprintable() or " " in joined:
+            cells = [cell.translate(PLAIN_CHARACTERS).strip() for cell in cells]
+            joined = "".join(cells)
+        if joined.strip("-=:"):
+            yield line, cells
+
+
+def _keys(names: Iterable[str]) -> set[str]:
+    return {name_key(name) for name in names} - {""}
+
+
+def _plain_numbers(cells: list[str]) -> list[float | None] | None:
+    """The quick way, for a column that programs wrote and that can be read in one way only."""
+    joined = "".join(cells)
+    if not joined.isascii() or "_" in joined:
+        return None
+    try:
+        values = [float(cell) if cell else None for cell in cells]
+    except ValueError:
+        return None
+    is_certain = "." not in joined or any("." in c and not NUMBER[","].fullmatch(c) for c in cells)
+    return values if is_certain and math.inf not in values and -math.inf not in values else None
 
 
 def _filled(cells: Sequence[str]) -> int:
@@ -166,12 +228,9 @@ def _refuse_shifted(cells: Sequence[str], header: Sequence[str], separator: str,
         )
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(text: str, separator: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [(cell if cell.isascii() else cell.translate(PLAIN_CHARACTERS)).strip() for cell in row]
-        if any(cell.strip("-=:") for cell in cells):  # A rule under the header is no row.
-            yield reader.line_num, cells
+    return tidy_rows((reader.line_num, cells) for cells in reader)
 
 
 def _fit(text: str, separator: str, keys: set[str]) -> tuple[int, int]:

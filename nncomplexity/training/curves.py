@@ -102,7 +102,9 @@ def _lines(sheet: Sheet, position: int, losses: Sequence[int], labels: Sequence[
             title = sheet.header[column]
             lines.append(_line(f"{title} ({label})" if label else title, points))
     if not 0 < len(lines) <= MOST_LINES:
-        raise InputError(f"{sheet.path} holds {len(lines)} series of losses. Keep 1 to {MOST_LINES} of them.")
+        raise InputError(
+            f"{sheet.source} holds {len(lines)} series of losses. Keep 1 to {MOST_LINES} of them."
+        )
     return lines
 
 

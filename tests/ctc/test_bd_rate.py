@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from nncomplexity.ctc.bd_rate import CurveError, NoOverlapError, bd_rate
+from nncomplexity.ctc.bd_rate import CurveError, bd_rate
 
 steps = st.lists(st.tuples(st.floats(10, 5000), st.floats(0.1, 6)), min_size=2, max_size=7)
 
@@ -32,16 +32,16 @@ def test_a_common_factor_on_the_rates_is_the_bd_rate(increments, factor):
 
 
 @pytest.mark.parametrize(
-    ("test", "error", "words"),
+    ("test", "words"),
     [
-        ([(1, 40), (2, 41)], NoOverlapError, "do not overlap"),
-        ([(1, 32), (2, 41)], NoOverlapError, "do not overlap"),
-        ([(1, 31)], CurveError, "fewer than two"),
-        ([(1, 31), (2, 30.5), (3, 33)], CurveError, "does not rise"),
-        ([(1, 31), (1, 32)], CurveError, "does not rise"),
-        ([(0, 31), (1, 32)], CurveError, "not positive"),
+        ([(1, 40), (2, 41)], "do not overlap"),
+        ([(1, 32), (2, 41)], "do not overlap"),
+        ([(1, 31)], "fewer than two"),
+        ([(1, 31), (2, 30.5), (3, 33)], "does not rise"),
+        ([(1, 31), (1, 32)], "does not rise"),
+        ([(0, 31), (1, 32)], "not positive"),
     ],
 )
-def test_curves_without_a_bd_rate(test, error, words):
-    with pytest.raises(error, match=words):
+def test_curves_without_a_bd_rate(test, words):
+    with pytest.raises(CurveError, match=words):
         bd_rate([(1, 30), (2, 32)], test)

@@ -60,7 +60,7 @@ def test_the_other_cells_tell_the_decimal_mark(read, text, expected):
         ("a,a\n1,2\n", "2 columns named"),
         ("a,b\n", "no table"),
         ("", "no table"),
-        ("a\0,b\n1,2", "not a text table"),
+        ("a,b\n1,2\0", "not a text table"),
     ],
 )
 def test_what_cannot_be_read_safely(read, text, words):

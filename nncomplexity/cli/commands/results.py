@@ -18,13 +18,29 @@ if TYPE_CHECKING:
 )
 @click.option("--test", type=click.Path(), metavar="DIR|TABLE", help="The test's logs, or its rate points.")
 @click.option(
-    "--configuration", metavar="AI|RA|LB|LP", help="What a table holds. Of several, use only this one."
+    "--configuration",
+    metavar="AI|RA|LB|LP",
+    help="The configuration of a table. Where there are several, use only this one.",
 )
 @click.option(
     "--columns",
     multiple=True,
     metavar="FIELD=COLUMN,...",
     help="A table's columns, such as sequence=seq_name,rate=rate_bpp,y=psnr_db.",
+)
+@click.option(
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="COLUMN,...",
+    help="Also compute a BD-rate in these columns. Lower may be better.",
+)
+@click.option("--yuv-weights", metavar="6:1:1", help="Add a combined YUV-PSNR with these weights.")
+@click.option(
+    "--anchor-bitstreams", metavar="DIR", help="Take the anchor's rates from these bitstreams, SEI included."
+)
+@click.option(
+    "--test-bitstreams", metavar="DIR", help="Take the test's rates from these bitstreams, SEI included."
 )
 @click.option(
     "--pattern",
@@ -70,7 +86,7 @@ def command(
     outputs: tuple[Path, ...],
     **options: Any,
 ) -> None:
-    """BD-rates and run times from VTM logs or tables of rate points.
+    """BD-rates and run times from VTM logs, or from rate points in CSV, Excel or JSON.
 
     Give --anchor and --test, or lay out results again that were saved as JSON.
     """
