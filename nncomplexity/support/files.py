@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import os
 import stat
 import uuid
@@ -39,8 +40,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, as Windows PowerShell and Excel write it."""
+    content = read_bytes(path)
     try:
-        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 

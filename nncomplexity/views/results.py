@@ -19,19 +19,17 @@ from nncomplexity.document import (
 )
 from nncomplexity.report.results import (
     CONFIGURATIONS,
-    MEASURES,
-    PSNR,
     TIMES,
     ConfigurationResult,
     Figures,
     Mean,
     Results,
     SequenceResult,
+    in_table_order,
 )
 from nncomplexity.support.errors import listing
 from nncomplexity.views.plots import Series, line_plot
 
-ALWAYS_SHOWN = (*PSNR, "enc_time", "dec_time")
 ABOVE_OVERALL, BELOW_OVERALL = ("A1", "A2", "B", "C", "E"), ("D", "F")
 FOR_THE_AUTHOR = re.compile("^Not checked|Columns read")
 NOT_MEASURED = Missing("n/a")
@@ -84,8 +82,9 @@ def conditions_blocks(results: Results, required: bool = False, brief: bool = Fa
     return blocks + [Bullets(departures, results.departures)] * bool(results.departures)
 
 
-def _measures(table: ConfigurationResult) -> list[str]:
-    return [measure for measure in MEASURES if measure in (*ALWAYS_SHOWN, *table.measures)]
+def _title_with_unit(table: ConfigurationResult, measure: str) -> str:
+    heading = table.heading(measure)
+    return f"{heading.title} ({heading.unit})" if heading.unit else heading.title
 
 
 def _class_label(name: str) -> str:
@@ -94,7 +93,7 @@ def _class_label(name: str) -> str:
 
 def _summary(configuration: str, table: ConfigurationResult) -> Table:
     """JVET's compact table. Its classes keep their rows when they were not tested."""
-    measures, is_standard = _measures(table), not CLASSES.keys().isdisjoint(table.classes)
+    measures, is_standard = table.columns, not CLASSES.keys().isdisjoint(table.classes)
     names = dict.fromkeys([*(ABOVE_OVERALL + BELOW_OVERALL) * is_standard, *table.classes])
     above = [name for name in names if name in (*ABOVE_OVERALL, *table.overall_classes)]
     means = [
@@ -118,7 +117,7 @@ def _summary(configuration: str, table: ConfigurationResult) -> Table:
     ]
     return Table(
         f"{CONFIGURATIONS[configuration]} ({configuration}): summary against the anchor",
-        ["", *(MEASURES[measure] for measure in measures)],
+        ["", *(table.heading(measure).title for measure in measures)],
         rows,
         [" ".join(notes)] * bool(notes),
         frozenset([len(above)] if table.overall else []),
@@ -133,7 +132,7 @@ def _overall_note(table: ConfigurationResult) -> str:
 
 
 def _table(configuration: str, table: ConfigurationResult) -> Table:
-    measures = _measures(table)
+    measures = table.columns
     rows: list[list[Cell]] = []
     strong = set()
     for name, mean in table.classes.items():
@@ -148,7 +147,7 @@ def _table(configuration: str, table: ConfigurationResult) -> Table:
         rows.append(["Overall", _mean_label(table.overall), *_cells(table.overall, measures)])
     return Table(
         f"{CONFIGURATIONS[configuration]} ({configuration}): BD-rate and run time against the anchor",
-        ["Class", "Sequence", *(MEASURES[measure] for measure in measures)],
+        ["Class", "Sequence", *(table.heading(measure).title for measure in measures)],
         rows,
         [_overall_note(table)],
         frozenset(strong),
@@ -195,8 +194,8 @@ def _points(configuration: str, table: ConfigurationResult) -> Table:
         for side, curve in (("anchor", row.anchor), ("test", row.test))
         for point in curve
     ]
-    measures = [measure for measure in MEASURES if any(measure in point.values for *_, point in listed)]
-    decimals = {measure: 4 if measure in PSNR else 3 if measure in TIMES else 7 for measure in measures}
+    measures = in_table_order(m for *_, point in listed for m in point.values if m != "gpu_time")
+    decimals = {measure: {"dB": 4, "s": 3}.get(table.heading(measure).unit, 7) for measure in measures}
     rows: list[list[Cell]] = [
         [
             sequence,
@@ -207,7 +206,7 @@ def _points(configuration: str, table: ConfigurationResult) -> Table:
         ]
         for sequence, side, _, point in listed
     ]
-    titles = [MEASURES[m] + (" (dB)" if m in PSNR else " (s)" if m in TIMES else "") for m in measures]
+    titles = [_title_with_unit(table, measure) for measure in measures]
     rate = _rate_label(next(iter(table.sequences.values())))
     return Table(f"{configuration} rate points", ["Sequence", "Run", "QP", rate, *titles], rows, grouped=True)
 
@@ -220,14 +219,16 @@ def _plots(results: Results) -> Iterator[Figure]:
     for configuration, table in results.configurations.items():
         for sequence, row in table.sequences.items():
             series = [
-                Series(name, [point.rate for point in curve], [point.values["y"] for point in curve])
+                Series(name, [point.rate for point in curve], [point.values[table.main] for point in curve])
                 for name, curve in (("Anchor", row.anchor), ("Test", row.test))
                 if curve
             ]
             if series:
-                state = " (incomplete)" if "y" in row.withheld else ""
+                state = " (incomplete)" if table.main in row.withheld else ""
                 title = f"Rate and distortion: {sequence}, {configuration}{state}"
-                yield line_plot(title, _rate_label(row), "Y-PSNR (dB)", series, markers=True)
+                yield line_plot(
+                    title, _rate_label(row), _title_with_unit(table, table.main), series, markers=True
+                )
 
 
 def parameters_document(configuration: str, parameters: Mapping[str, Mapping[str, int]]) -> Document:
