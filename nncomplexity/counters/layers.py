@@ -11,6 +11,7 @@ from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import Flow
 
 NO_PRECISION = "none"
+MOST_COMPARED = 1 << 20
 
 
 @dataclass
@@ -38,13 +39,19 @@ class LayerTally:
             return
         count = self.conv if is_conv else self.fc
         count.calls += calls
-        identity = (is_conv, origins or weight)
+        identity = (is_conv, origins or _by_values(weight))
         if identity in self._seen:
             return
         self._seen.add(identity)
         count.distinct += 1
-        if used := self._weights.used_type(weight):
-            self.by_precision[str(used)] += max((each.elements for each in origins), default=weight.elements)
+        if used := self._weights.precision(weight):
+            self.by_precision[str(used)] += max(map(self._weights.size, origins or [weight]))
+
+
+def _by_values(kernel: Tensor) -> object:
+    """A fixed kernel that the model builds anew for each use is one layer."""
+    values = kernel.values() if kernel.elements <= MOST_COMPARED else None
+    return kernel if values is None else (kernel.shape, values.tobytes())
 
 
 def _is_convolution(node: Node) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import prod
 from typing import NamedTuple
 
 from nncomplexity.counters import formulas
@@ -9,6 +10,7 @@ from nncomplexity.counters.formulas import Term
 from nncomplexity.counters.weights import Weights
 from nncomplexity.graph import Branch, Loop, Node, Role
 from nncomplexity.graph.flow import Flow
+from nncomplexity.graph.operations import Declared
 from nncomplexity.options import Convention
 
 
@@ -31,22 +33,23 @@ class MacCounter:
         """Weights whose zeros could not be counted. They are charged nothing."""
         self.by_kind: Counter[str] = Counter()
         self.other_operations: Counter[str] = Counter()
-        self.charges = self._charge(flow.graph.nodes, 1)
+        charges = self._charge(flow.graph.nodes, 1)
+        self.charges = [charge for charge in charges if charge.node not in flow.preparation]
+        self.preparation_macs = sum(charge.macs for charge in charges if charge.node in flow.preparation)
+        """What is not charged."""
         for node, calls, _ in self.charges:
             if calls:
                 self._add_to_totals(node, calls)
 
     def _charge(self, nodes: Sequence[Node], calls: int) -> list[Charge]:
-        charges: list[Charge] = []
+        charges, free = list[Charge](), self._flow.preparation
         for node in nodes:
-            if node in self._flow.preparation:
-                continue
             first = node.operations[0]
             if type(first) is Loop:
                 charges += self._charge(first.body.nodes, calls * first.trips)
             elif type(first) is Branch:
                 arms = [self._charge(arm.nodes, calls) for arm in first.arms]
-                worst = max(arms, key=lambda arm: sum(charge.macs for charge in arm))
+                worst = max(arms, key=lambda arm: sum(macs for each, _, macs in arm if each not in free))
                 for arm in arms:
                     charges += arm if arm is worst else [Charge(charge.node, 0, 0) for charge in arm]
             charges.append(Charge(node, calls, calls * sum(term.macs for term in self._terms(node))))
@@ -62,8 +65,22 @@ class MacCounter:
         return self._known[key]
 
     def _terms(self, node: Node) -> list[Term]:
-        dense = self._formulas(node)[0]
-        return [self._without_zeros(node, term) for term in dense] if self._sparse else dense
+        terms = self._formulas(node)[0]
+        if terms and node.outputs and (element := node.outputs[0].type) and element.parts > 1:
+            terms = [term._replace(macs=term.macs * self._real_products(node, term)) for term in terms]
+        if self._sparse and node not in self._flow.preparation:
+            terms = [self._without_zeros(node, term) for term in terms]
+        return terms
+
+    def _real_products(self, node: Node, term: Term) -> int:
+        """Four for a product of two complex numbers, and two for a complex number times a real one."""
+        if type(node.operations[0]) is Declared:
+            return 1
+        operands = [t for t, role in zip(node.inputs, node.roles, strict=True) if t and role is not Role.BIAS]
+        parts = [tensor.type.parts if tensor.type else 1 for tensor in operands]
+        if len(term.factors) == 2 and len(node.operations) > 1 and (right := term.factors[1]):
+            parts = [max(parts[:right]), *parts[right : right + 1]]  # One pair of a longer einsum.
+        return min(prod(parts), 4)
 
     def _without_zeros(self, node: Node, term: Term) -> Term:
         for position in term.factors:

@@ -6,22 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nncomplexity.counters.carriers import CARRYING_ROLES
 from nncomplexity.counters.parameters import Parameters
-from nncomplexity.graph import Branch, ElementType, Node, Role, Tensor
+from nncomplexity.graph import ElementType, Node, Tensor
 from nncomplexity.graph import operations as op
-from nncomplexity.graph.flow import LEARNED_ROLES, Flow
+from nncomplexity.graph.flow import PASSES_ON, Flow
 
-PASSES_ON = (op.Movement, op.Elementwise, Branch)
 KEEPS_ZEROS = (op.Copy, op.Transposition, op.Quantisation, op.Broadcast)
 MOST_FOLLOWED = 50
 """Tensors between a stored kernel and its use. Beyond that lies the network, not the choice of a kernel."""
-CARRYING_ROLES = LEARNED_ROLES | {Role.DATA}
 
 
 class Weights:
     def __init__(self, flow: Flow, parameters: Parameters) -> None:
         self._flow = flow
-        self._parameters = parameters.tensors
+        self._parameters = parameters
         self._origins: dict[Tensor, frozenset[Tensor]] = {}
         self._densities: dict[Tensor, Fraction | None] = {}
 
@@ -35,7 +34,7 @@ class Weights:
             self._origins[tensor] = frozenset(
                 each
                 for each in self._sources(tensor)
-                if each in self._parameters and (not is_varying or each.long_axes > 1)
+                if each in self._parameters.tensors and (not is_varying or each.long_axes > 1)
             )
         return self._origins[tensor]
 
@@ -54,22 +53,14 @@ class Weights:
                 pending += sources
         return seen
 
-    def used_type(self, weight: Tensor) -> ElementType | None:
-        """The weight's type or, if it was dequantised on its way, the type before that."""
-        flow, current = self._flow, weight
-        while (node := flow.producer.get(current)) and (sources := flow.operands(node, CARRYING_ROLES)):
-            operation, source = node.operations[0], max(sources, key=self._likeness_to_a_weight)
-            if not isinstance(operation, op.Movement | op.Elementwise) or source.type is None:
-                break
-            if operation == op.Quantisation(inverse=True):
-                return source.type
-            if not source.type.is_float and source.type.bits <= 16 and self.origins(source):
-                return source.type
-            current = source
-        return weight.type
+    def precision(self, weight: Tensor) -> ElementType | None:
+        """That of the largest parameter that it is made from."""
+        precisions = self._parameters.precisions
+        ranked = [(self.size(each), precisions[each]) for each in self.origins(weight) if each in precisions]
+        return max(ranked)[1] if ranked else weight.type and weight.type.part
 
-    def _likeness_to_a_weight(self, tensor: Tensor) -> tuple[int, bool]:
-        return tensor.elements, tensor not in self._flow.varying and bool(self.origins(tensor))
+    def size(self, tensor: Tensor) -> int:
+        return self._parameters.sizes.get(tensor, tensor.numbers)
 
     def density(self, weight: Tensor, node: Node, position: int) -> Fraction | None:
         """The share of a weight that `--sparse` charges, or None if its values are not at hand."""

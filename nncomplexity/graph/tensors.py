@@ -27,6 +27,16 @@ class ElementType(NamedTuple):
     is_float: bool
     name: str = ""
 
+    @property
+    def parts(self) -> int:
+        """Real numbers in one element."""
+        return 2 if self.name.startswith("complex") else 1
+
+    @property
+    def part(self) -> ElementType:
+        """The type of each of them."""
+        return self if self.parts == 1 else ElementType(self.bits // 2, True)
+
     def __str__(self) -> str:
         return f"{self.bits} ({'F' if self.is_float else 'I'})"
 
@@ -83,6 +93,11 @@ class Tensor:
     def elements(self) -> int:
         """0 for an unknown shape. The node that caused it is Unknown, so no figure passes as exact."""
         return 0 if self.shape is None else prod(self.shape)
+
+    @property
+    def numbers(self) -> int:
+        """A complex element is two."""
+        return self.elements * (self.type.parts if self.type else 1)
 
     @property
     def long_axes(self) -> int:

@@ -3,7 +3,8 @@
 from math import ceil
 
 from nncomplexity.document import Block, Code, Paragraph
-from nncomplexity.report.complexity import ModelReport, Report, widest_precision
+from nncomplexity.graph.tensors import parse_precision
+from nncomplexity.report.complexity import ModelReport, Report
 
 TITLE = "H.274 post-filter complexity (VTM configuration)"
 INTEGER, FLOATING, BINARY = range(3)
@@ -13,11 +14,14 @@ INTEGER, FLOATING, BINARY = range(3)
 def complexity_fields(model: ModelReport) -> dict[str, int] | None:
     """None unless every figure behind them is known."""
     per_pixel = model.exact_macs_per_pixel
-    precision = widest_precision([model])
-    if per_pixel is None or not model.exact or precision is None:
+    # Reports from before `parameters_by_precision` know the weights alone.
+    names = model.parameters_by_precision or model.weights_by_precision
+    types = [parse_precision(name, "The saved precision") for name in names]
+    if per_pixel is None or not model.exact or not types:
         return None
-    kind = FLOATING if precision.is_float else BINARY if precision.bits == 1 else INTEGER
-    length = max((precision.bits - 1).bit_length() - 3, 0)
+    bits = max(each.bits for each in types)
+    kind = FLOATING if any(each.is_float for each in types) else BINARY if bits == 1 else INTEGER
+    length = max((bits - 1).bit_length() - 3, 0)
     return {
         "ComplexityInfoPresentFlag": 1,
         "ParameterTypeIdc": kind,

@@ -15,6 +15,8 @@ from nncomplexity.graph.model import MOST_NODES
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.progress import track
 
+NEWEST_OPSET = 29
+"""The last one whose operators the rules were checked against."""
 MOST_SIZES = 16
 """Elements of the largest tensor that can be a list of sizes, pads or axes."""
 INVENTED_NAME = re.compile(r"val_\d+$|(zeros|ones|full|new_zeros|new_ones|scalar_tensor)(_like)?(_\d+)?$|/")
@@ -88,6 +90,15 @@ class Parser:
         self._from_pytorch = from_pytorch
         self._operators: dict[tuple[object, ...], Operator] = {}
         self._scopes = Scopes(from_pytorch)
+
+    @property
+    def notes(self) -> list[str]:
+        if (opset := self.versions.get("", 0)) <= NEWEST_OPSET:
+            return []
+        return [
+            f"The model uses opset {opset}, and the newest that nncomplexity knows is {NEWEST_OPSET}. "
+            f"Its operators are counted as opset {NEWEST_OPSET} defines them. Upgrade nncomplexity."
+        ]
 
     def graph(self, graph: pb.GraphProto) -> Program:
         self._has_initializers |= len(graph.initializer) > 0

@@ -93,6 +93,28 @@ def deform_conv(call: Call) -> Lowered:
     return lowered
 
 
+@rule("CausalConvWithState", "convolution", *LAYER)
+def causal_conv(call: Call) -> Lowered:
+    """Depthwise, on the state followed by the input. The second output is the next state."""
+    batch, channels, size = split_layout(call.shape(), False)
+    filters, per_group, kernel = split_layout(call.shape(1), False)
+    require(
+        (filters, per_group) == (channels, 1), f"takes {filters * per_group} channels, but gets {channels}"
+    )
+    (taps,), dilation = kernel, call.get("dilation", 1)
+    require(
+        len(size) == 1 and min(taps, dilation) > 0,
+        "needs one spatial axis, and a kernel and dilation above 0",
+    )
+    state = (batch, channels, (taps - 1) * dilation)
+    require(not call.has(3) or call.shape(3) == state, f"needs a state of {shape_text(state)}")
+    window = op.Window(kernel, (1,), (dilation,), state[2:], (0,))
+    records: list[op.Operation] = [op.Convolution(batch, channels, channels, channels, size, size, window)]
+    if call.get("activation", "none") != "none":
+        records.append(op.Elementwise("activation", prod(call.shape())))
+    return Lowered(tuple(records), [call.shape(), state])
+
+
 @rule("ConvTranspose", "convolution", *LAYER)
 def conv_transpose(call: Call) -> Lowered:
     batch, channels, size = split_layout(call.shape(), False)

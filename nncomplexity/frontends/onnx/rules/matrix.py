@@ -59,6 +59,16 @@ def gemm(call: Call) -> Lowered:
     return lowered._replace(operations=lowered.operations + fused_activation(call, prod(result)))
 
 
+@rule("GroupedMatMul", "matrix", FACTOR, FACTOR, Role.INDEX, Role.BIAS)
+def grouped_matmul(call: Call) -> Lowered:
+    """Each token meets one matrix of the bank for each of its choices."""
+    (tokens, width), (_, expected, columns) = call.shape(0), _oriented(call, 1, "B")
+    require(width == expected, f"takes {expected} features, but gets {width}")
+    require(call.shape(2)[:-1] == (tokens,), f"needs choices for {tokens} tokens")
+    choices = call.shape(2)[1]
+    return Lowered((op.Contraction(1, tokens * choices, width, columns),), [(tokens, choices, columns)])
+
+
 @rule("Einsum", "matrix", FACTOR)
 def einsum(call: Call) -> Lowered:
     records, shape = contractions.einsum(call.get("equation"), call.shapes())

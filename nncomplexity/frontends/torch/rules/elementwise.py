@@ -30,7 +30,8 @@ arithmetic = RULES["where"]
 @rule("mul leaky_relu rrelu rrelu_with_noise")
 @rule("prelu _prelu_kernel", weight=Role.SCALE)
 def _product(call: TorchCall) -> Iterator[op.Operation]:
-    yield op.Elementwise("product", call.elements, formula_of(call))
+    parts = 2 if isinstance(call.get("other"), complex) else 1  # The counters see only tensors.
+    yield op.Elementwise("product", parts * call.elements, formula_of(call))
 
 
 @rule("add sub rsub")
