@@ -19,7 +19,6 @@ USES = {
     Role.SCALE: "scales and slopes",
     Role.DATA: "latents and other",
 }
-UNUSED = "never used"
 BOUNDS = ("max", "min", "clip", "greater", "less")
 
 
@@ -52,7 +51,8 @@ class Parameters:
     def by_use(self) -> dict[str, int]:
         totals: Counter[str] = Counter()
         for tensor, role in self.tensors.items():
-            totals[UNUSED if tensor in self.unused else USES[role]] += self.sizes[tensor]
+            if tensor not in self.unused:
+                totals[USES[role]] += self.sizes[tensor]
         return dict(totals.most_common())
 
     def by_precision(self) -> dict[str, int]:

@@ -109,9 +109,9 @@ def test_latents_stand_apart_from_weights():
         "act": nn.PReLU(3),
     }
     report = profile(Net(lambda n: n.act(n.conv(n.latents.round())), **parts, spare=nn.Linear(2, 2)), ())
-    uses = {"latents and other": 2400, "weights": 12, "never used": 6, "biases": 3, "scales and slopes": 3}
+    uses = {"latents and other": 2400, "weights": 12, "biases": 3, "scales and slopes": 3}
     assert report.models[0].parameters_by_use == uses
-    assert "Parameters by use: latents and other 2,400, weights 12" in str(report)
+    assert "2,400 latents and other, 12 weights" in str(report)
 
 
 @pytest.mark.parametrize(

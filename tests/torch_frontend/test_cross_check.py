@@ -22,7 +22,7 @@ def test_every_difference_is_explained(net):
     def run(m, x):
         m.conv.weight.data *= 2
         m.unused(x)
-        y = F.conv2d(m.norm(m.conv(x)), (m.mix @ m.mix)[:, :, None, None])
+        y = F.conv2d(m.norm(m.conv(x)), (m.root @ m.root)[:, :, None, None])
         y = F.interpolate(m.same(y) * 2, scale_factor=2, mode="bicubic")
         y = F.scaled_dot_product_attention(y, y, y)
         return m.row @ y, torch.einsum("bchw,oc->bohw", y, m.mix)
@@ -33,6 +33,7 @@ def test_every_difference_is_explained(net):
         "same": nn.Conv2d(4, 4, 3, padding="same"),
     }
     weights = {"mix": nn.Parameter(torch.ones(4, 4)), "row": nn.Parameter(torch.ones(2, 16))}
+    weights["root"] = nn.Parameter(torch.ones(4, 4))
     model = net(run, norm=nn.BatchNorm2d(4), **layers, **weights)
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
     check = checked(model, (1, 3, 8, 8))
