@@ -35,7 +35,7 @@ def layer_rows(
             if tensor is not None and tensor not in flow.varying:
                 for origin in weights.origins(tensor) & unclaimed:
                     unclaimed.remove(origin)
-                    held += origin.elements
+                    held += weights.size(origin)
         if not macs and Role.BIAS in flow.roles[node] and (row := _row_before(node, rows)):
             row.parameters += held  # So that a layer reads the same whether or not its bias has its own node.
         elif macs or held or node in moved or node in buffers:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nncomplexity.counters.parameters import MASK_NAME, STATISTIC_NAME
+from nncomplexity.counters.contents import MASK_NAME
+from nncomplexity.counters.parameters import STATISTIC_NAME
 from nncomplexity.deepcabac.elements import QUANTISED
 from nncomplexity.deepcabac.weights import Contents, Use, contents_of, use_by_shape
 from nncomplexity.frontends.arrays import arrays_in, dtype_of

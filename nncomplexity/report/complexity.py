@@ -81,9 +81,15 @@ class ModelReport(WithGaps, kw_only=True):
     """For a side that `watch` saw: all its work ÷ all pixels."""
     macs_per_picture: int | None
     macs_by_kind: dict[str, int]
+    preparation_macs: int = 0
+    """Work on weights that is not charged, because a deployed model can store its result."""
     other_operations: dict[str, int]
     parameters: int
     unused_parameters: int
+    parameters_by_use: dict[str, int] = {}
+    """With `unused_parameters`, they add up to `parameters`."""
+    parameters_by_precision: dict[str, int] = {}
+    """Of all that are used, with biases and slopes. `weights_by_precision` has conv and FC weights alone."""
     parameter_bits: int
     not_parameters: dict[str, int]
     precision: str

@@ -1,5 +1,7 @@
 """The default report: one screen that leads with the contribution's rows."""
 
+from collections import Counter
+
 from nncomplexity.document import Block, Bullets, Cell, Missing, Paragraph, Table
 from nncomplexity.graph import shape_text
 from nncomplexity.report.complexity import ModelReport, Report
@@ -72,6 +74,8 @@ def _remarks(model: ModelReport) -> list[str]:
     if model.other_operations:
         others = ", ".join(f"{name} {cells.short(n)}" for name, n in model.other_operations.items())
         remarks.append(f"Other operations, no MACs: {others}.")
+    if model.preparation_macs:
+        remarks.append(f"Weight preparation, which is not charged: {model.preparation_macs:,} MACs.")
     if model.not_parameters:
         stored = ", ".join(f"{name} {n:,}" for name, n in model.not_parameters.items())
         remarks.append(f"Stored, but no parameters: {stored}.")
@@ -108,7 +112,9 @@ def _case(report: Report, key: str) -> str:
 def _figure_remarks(report: Report) -> dict[str, str]:
     models, frame = report.models, report.worst.get("kmac_per_pixel_frame")
     unused = sum(model.unused_parameters for model in models)
-    about_parameters = [f"{unused:,} never used"] if unused else []
+    uses = sum((Counter(model.parameters_by_use) for model in models), Counter[str]())
+    about_parameters = [f"{count:,} {use}" for use, count in uses.most_common() if len(uses) > 1]
+    about_parameters += [f"{unused:,} never used"] if unused else []
     if report.distinct_parameters not in (None, report.parameters):
         about_parameters.append(f"{report.distinct_parameters:,} distinct")
     conv, fc = sum(model.conv_calls for model in models), sum(model.fc_calls for model in models)

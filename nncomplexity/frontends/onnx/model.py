@@ -70,6 +70,7 @@ class OnnxModel(Model):
         outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
         stored = [*self._parser.stored, *self._weights.values()]
         graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, gaps=walk.gaps)
+        graph.notes += self._parser.notes
         if self._weights:
             names = listing(map(str, self._weights), 3)
             graph.notes.append(f"The inputs {names} are weights that were left out, and count as parameters.")
