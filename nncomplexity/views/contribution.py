@@ -1,4 +1,4 @@
-"""The test conditions' table of the inference stage."""
+"""The test conditions' table of the inference stage, and what stands with it in a contribution."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells, probe, summary
 from nncomplexity.views.border import border_text
 from nncomplexity.views.diagram import families
-from nncomplexity.views.wording import for_readers, said_once, with_ranges
+from nncomplexity.views.wording import blocks_for_readers, for_readers, said_once, with_ranges
 
 TITLE = "Network Information in Inference Stage"
 NOT_STATED = Missing("not stated")
@@ -23,14 +23,11 @@ MOST_LINES = 4
 Rows = list[tuple[str, Cell]]
 
 
-def warning_blocks(report: Report) -> list[Block]:
-    """The reasons name nodes and options, so they are left to the other views and to standard error."""
+def for_pasting(report: Report, blocks: list[Block]) -> list[Block]:
+    """Why a report is incomplete is left to the other views, because the reasons name nodes and options."""
     bounds = "" if report.exact else " Figures marked ≥ are lower bounds."
-    return (
-        []
-        if report.complete
-        else [Paragraph(f"INCOMPLETE. Not every figure is known.{bounds}", warning=True)]
-    )
+    warning = Paragraph(f"INCOMPLETE. Not every figure is known.{bounds}", warning=True)
+    return [warning] * (not report.complete) + blocks_for_readers(blocks)
 
 
 def inference_blocks(report: Report) -> list[Block]:
@@ -38,7 +35,7 @@ def inference_blocks(report: Report) -> list[Block]:
     if len(report.models) > 1:
         blocks.append(summary.models_table(report))
     assumed = said_once({model.name: map(for_readers, _assumptions(model)) for model in report.models})
-    return blocks + [Bullets("Assumptions", assumed)] * bool(assumed)
+    return [*blocks, Bullets("Assumptions", assumed)]
 
 
 def _assumptions(model: ModelReport) -> list[str]:
@@ -53,16 +50,26 @@ def inference_table(report: Report, ranges: bool = True) -> Table:
     return Table(TITLE, (), rows, [_footnote(report)], grouped=True)
 
 
-def _each(report: Report, cell_of: Callable[[ModelReport], Cell], merge: bool = True) -> Cell:
+def _each(report: Report, cell_of: Callable[[ModelReport], Cell]) -> Cell:
     """One value if the models agree, else a line for each value with the models that have it."""
     names: dict[Cell, list[str]] = {}
     for model in report.models:
         names.setdefault(cell_of(model), []).append(model.name)
-    if len(report.models) == 1 or (merge and len(names) == 1):
-        return next(iter(names))
-    each = "" if merge else " (each)"
-    lines = [f"{', '.join(group)}{each * (len(group) > 1)}: {value}" for value, group in names.items()]
-    return ("\n" if merge or len(lines) <= MOST_LINES else "; ").join(lines)
+    usual = max(names, key=lambda value: len(names[value]))
+    if len(names) == 1:
+        return usual
+    if len(names[usual]) > MOST_LINES:
+        del names[usual]
+        names[usual] = ["The other models"]
+    return "\n".join(f"{', '.join(group)}: {value}" for value, group in names.items())
+
+
+def _parameters(report: Report) -> Cell:
+    first, *others = report.models
+    if len(report.models) > MOST_LINES:
+        return 'See the table "Complexity of each model"'
+    lines = (f"{model.name}: {cells.count(model.parameters)}" for model in report.models)
+    return "\n".join(lines) if others else cells.count(first.parameters)
 
 
 def _platform(report: Report, key: str, text_of: Callable[[Environment], str | None]) -> Cell:
@@ -88,7 +95,7 @@ def _mandatory(report: Report) -> Rows:
         ("Framework", _platform(report, "framework", framework_text)),
         ("Number of GPUs", _platform(report, "gpu_count", lambda _: "1" if used_gpu else "0")),
         ("Network Visualization", "See below" if any(m.outline for m in report.models) else NO_DIAGRAM),
-        ("Param. Number (Each)", _each(report, lambda model: cells.count(model.parameters), merge=False)),
+        ("Param. Number (Each)", _parameters(report)),
         ("Param. Number (All)", cells.count(report.parameters)),
     ]
     if report.distinct_parameters is not None and report.distinct_parameters != report.parameters:

@@ -13,7 +13,8 @@ from nncomplexity.analyses.diagram.page import HEIGHT, WIDTH, is_in, size_of
 from nncomplexity.document import Block, Cell, Figure, ImageFormat, Number, Table
 from nncomplexity.report.complexity import ModelReport
 from nncomplexity.report.diagram import Outline, Panel
-from nncomplexity.support.errors import require_extra
+from nncomplexity.support.errors import listing, require_extra
+from nncomplexity.views.cells import share
 
 DPI = 240
 STANDARD_ERROR = 2
@@ -91,10 +92,15 @@ def _symbols(family: Family) -> Table:
     ]
     header = [symbol for _, symbol in symbols]
     meanings = (f"{letter} stands for {SYMBOLS[letter]}" for letter in dict.fromkeys(s[0] for s in header))
-    return Table("Sizes in the diagram above", ["Model", *header], rows, [f"{', '.join(meanings)}."])
+    return Table(
+        f"Sizes of {listing(family.members, 2)}",
+        ["Model", *header],
+        rows,
+        [f"In the diagram, {', '.join(meanings)}."],
+    )
 
 
-def _steps(name: str, panel: Panel, tenths: list[int]) -> Table:
+def _steps(drawing: Drawing, panel: Panel) -> Table:
     """A panel's rows, numbered, each with those that it reads."""
     ends = list(accumulate(len(box.rows) for box in panel.boxes))
     reads: list[list[int]] = [[] for _ in panel.boxes]
@@ -122,11 +128,12 @@ def _steps(name: str, panel: Panel, tenths: list[int]) -> Table:
                     row.channels,
                     ", ".join(map(str, [len(rows)] if follows else sorted(sources))),
                     " × ".join([*frames, copies_of(row)] if row.count > 1 else frames),
-                    Number(tenths[len(rows)] / 10, 1, "%") if row.macs else "",
+                    share(row.macs, drawing.outline.macs) if row.macs else "",
                 ]
             )
     header = ["Step", "Layer", "Channels", "Reads", "Copies", "Share of MACs"]
-    return Table(f"{panel.title or 'Network'} of {name}", header, rows)
+    notes = [f"The shares are those of {drawing.shares_of}."] * bool(drawing.shares_of)
+    return Table(f"{panel.title or 'Network'} of {drawing.name}", header, rows, notes)
 
 
 def _figure(title: str, drawings: Sequence[Drawing], on_page: bool = True) -> Figure:
@@ -144,9 +151,7 @@ def _figure(title: str, drawings: Sequence[Drawing], on_page: bool = True) -> Fi
             picture: bytes = graph.draw(format=format, prog="dot")
         return _with_resolution(picture) if format == "png" else picture
 
-    tables = [
-        _steps(each.name, *part) for each in drawings for part in zip(each.panels, each.tenths(), strict=True)
-    ]
+    tables = [_steps(drawing, panel) for drawing in drawings for panel in drawing.panels]
     return Figure(title, draw, ("svg", "png", "pdf", "dot"), tables, has_small_print=True)
 
 

@@ -14,7 +14,6 @@ from nncomplexity.views.hardware import class_blocks
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.training import training_blocks
 from nncomplexity.views.watched import watched_blocks, watched_title
-from nncomplexity.views.wording import block_for_readers
 
 View = Literal["summary", "contribution", "full"]
 DEFAULT_VIEWS: dict[str, View] = {"text": "summary", "html": "full", "xlsx": "full", "csv": "full"}
@@ -51,9 +50,13 @@ def report_document(report: Report, format: str, layout: Layout) -> Document:
 
 def _watched(report: Report, watched: Watched, view: View, layout: Layout) -> list[Block]:
     is_full = view == "full"
-    blocks = summary.warning_blocks(report)
-    blocks += watched_blocks(report, watched, layout.depth or (USUAL_DEPTH if is_full else None))
+    blocks = watched_blocks(report, watched, layout.depth or (USUAL_DEPTH if is_full else None))
     blocks += diagram.diagram_blocks(report.models) if view != "summary" else []
+    blocks = (
+        contribution.for_pasting(report, blocks)
+        if view == "contribution"
+        else summary.warning_blocks(report) + blocks
+    )
     return blocks + _asked_for(report, Layout(layers=layout.layers or is_full, h274=layout.h274))
 
 
@@ -64,7 +67,7 @@ def _summary(report: Report, layout: Layout) -> list[Block]:
 
 
 def _contribution(report: Report, layout: Layout) -> list[Block]:
-    blocks = [*contribution.warning_blocks(report), *contribution.inference_blocks(report)]
+    blocks = contribution.inference_blocks(report)
     blocks += [*class_blocks(report), *probe_blocks(report), *diagram.diagram_blocks(report.models)]
     if report.training:
         blocks += training_blocks(report.training, points=False)
@@ -72,7 +75,7 @@ def _contribution(report: Report, layout: Layout) -> list[Block]:
         blocks += [*results.summary_tables(coded), *results.conditions_blocks(coded, brief=True)]
         blocks += results.points_tables(coded) if coded.points else []
         blocks += results.plot_blocks(coded) if coded.plots else []
-    return [*map(block_for_readers, blocks), *_asked_for(report, layout)]
+    return contribution.for_pasting(report, blocks) + _asked_for(report, layout)
 
 
 def _asked_for(report: Report, layout: Layout) -> list[Block]:
@@ -87,9 +90,12 @@ def _full(report: Report, format: str, layout: Layout) -> list[Block]:
     def section(title: str, content: list[Block], folded: bool = False) -> None:
         blocks.extend([Heading(title, folded), *content] if content else [])
 
-    section("Summary", summary.summary_blocks(report, with_remarks=False) + class_blocks(report))
+    figures, *by_model = summary.summary_blocks(report, with_remarks=False)
+    section("Summary", [figures])
     if coded:
         section("Coding results", results.summary_tables(coded))
+    section("All models", by_model)
+    section("By class", class_blocks(report))
     section("Inference stage", [contribution.inference_table(report, ranges=False)])
     section("How the figures were counted", [summary.remarks(report)], folded=len(report.models) > 1)
     section("Measurements", probe_blocks(report))
@@ -100,15 +106,16 @@ def _full(report: Report, format: str, layout: Layout) -> list[Block]:
     if coded:
         section("Test conditions", results.conditions_blocks(coded, required=True))
         section("Results by sequence", results.sequence_tables(coded), folded=True)
-        section("Rate-distortion plots", results.plot_blocks(coded) if coded.plots is not False else [], True)
-        section("Rate points", results.points_tables(coded) if coded.points is not False else [], True)
+        if coded.plots is not False:
+            section("Rate-distortion plots", results.plot_blocks(coded), folded=True)
+        if coded.points is not False:
+            section("Rate points", results.points_tables(coded), folded=True)
     for model in report.models:
         has_modules = any(layer.module for layer in model.layers)
         depth = layout.depth or (DEPTHS.get(format, USUAL_DEPTH) if has_modules else None)
         own = diagram.diagram_blocks([model]) if len(report.models) > 1 else []
-        section(
-            f"Model {model.name}", [*own, *_details(model, depth, True), layers.memory_figure(model)], True
-        )
+        own += [*_details(model, depth, with_layers=True), layers.memory_figure(model)]
+        section(f"Model {model.name}", own, folded=True)
     section("H.274 fields", [h274_block(report)], folded=not layout.h274)
     return blocks
 

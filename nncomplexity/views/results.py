@@ -1,6 +1,5 @@
 """BD-rate tables, rate-distortion plots and departures from the test conditions."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -31,7 +30,6 @@ from nncomplexity.support.errors import listing
 from nncomplexity.views.plots import Series, line_plot
 
 ABOVE_OVERALL, BELOW_OVERALL = ("A1", "A2", "B", "C", "E"), ("D", "F")
-FOR_THE_AUTHOR = re.compile("^Not checked|Columns read")
 NOT_MEASURED = Missing("n/a")
 WITHHELD = Missing("withheld")
 MOST_PLOTS = 120
@@ -70,16 +68,15 @@ def plot_blocks(results: Results) -> list[Block]:
 def conditions_blocks(results: Results, required: bool = False, brief: bool = False) -> list[Block]:
     """With `required` or `brief`, what the test conditions ask for and nobody stated is marked as missing.
 
-    The `brief` form, for a contribution, leaves out how the files were read and what could not be checked.
+    The `brief` form, for a contribution, names no files.
     """
     blocks: list[Block] = [Bullets("Why figures are withheld", results.gaps)] if results.gaps else []
     setups, departures = _setups(results, required or brief), "Departures from the test conditions"
     if not brief:
         found = Bullets(departures, results.departures or ["None found."])
         return [*blocks, setups, found, Bullets("Method", results.notes)]
-    method = " ".join(note for note in results.notes if not FOR_THE_AUTHOR.search(note))
-    blocks.append(replace(setups, rows=setups.rows[1:], notes=[method]))
-    return blocks + [Bullets(departures, results.departures)] * bool(results.departures)
+    blocks.append(replace(setups, rows=setups.rows[1:], notes=[" ".join(results.notes)]))
+    return [*blocks, Bullets(departures, results.departures)]
 
 
 def _title_with_unit(table: ConfigurationResult, measure: str) -> str:
@@ -96,10 +93,7 @@ def _summary(configuration: str, table: ConfigurationResult) -> Table:
     measures, is_standard = table.columns, not CLASSES.keys().isdisjoint(table.classes)
     names = dict.fromkeys([*(ABOVE_OVERALL + BELOW_OVERALL) * is_standard, *table.classes])
     above = [name for name in names if name in (*ABOVE_OVERALL, *table.overall_classes)]
-    means = [
-        (_class_label(name), table.classes.get(name))
-        for name in (*above, *(n for n in names if n not in above))
-    ]
+    means = [(_class_label(name), table.classes.get(name)) for name in dict.fromkeys([*above, *names])]
     if is_standard or table.overall:
         means.insert(len(above), ("Overall", table.overall))
     rows: list[list[Cell]] = [
@@ -116,7 +110,7 @@ def _summary(configuration: str, table: ConfigurationResult) -> Table:
         if mean.partial
     ]
     return Table(
-        f"{CONFIGURATIONS[configuration]} ({configuration}): summary against the anchor",
+        f"{CONFIGURATIONS[configuration]} ({configuration}) by class: BD-rate and run time",
         ["", *(table.heading(measure).title for measure in measures)],
         rows,
         [" ".join(notes)] * bool(notes),

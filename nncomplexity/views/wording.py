@@ -4,32 +4,36 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from nncomplexity.document import Block, Bullets, Paragraph, Table
+from nncomplexity.document import Block, Bullets, Table
 
 OPTION = r"(?<![\w-])--[a-z][\w-]*"
 ASIDE_ON_OPTION = re.compile(rf" ?\([^()]*{OPTION}[^()]*\)")
+FOR_THE_AUTHOR = re.compile(rf"{OPTION}|^Not checked|Columns read|The proposal states ")
+"""Advice on options, and remarks on how the author's files were read."""
 SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z-])")
-FOLDERS = re.compile(r"(?<![^\s('\"])(?:[A-Za-z]:|~)?(?:[/\\]+[^\s/\\][^/\\\n,;:]*)+[/\\](?=[^\s/\\])")
+FOLDER = r"""(?:[^\s/\\.,;:'"]+ )*[^\s/\\,;:'"]+"""
+FOLDERS = re.compile(rf"""(?<![^\s('"])(?:[A-Za-z]:|~)?(?:[/\\]+{FOLDER})+[/\\](?=[^\s/\\])""")
 """The folders of an absolute path."""
 NUMBER = re.compile(r"((?:\d{1,3}(?:,\d{3})+|\d+)(?:×\d+)*)")
 
 
 def for_readers(text: str) -> str:
-    """Without advice on options, and with a file's name in place of its absolute path."""
+    """Without what only the author needs, and with a file's name in place of its absolute path."""
     sentences = SENTENCE_END.split(ASIDE_ON_OPTION.sub("", FOLDERS.sub("", text)))
-    return " ".join(sentence for sentence in sentences if not re.search(OPTION, sentence))
+    return " ".join(sentence for sentence in sentences if not FOR_THE_AUTHOR.search(sentence))
 
 
-def block_for_readers(block: Block) -> Block:
+def blocks_for_readers(blocks: Iterable[Block]) -> list[Block]:
     """Cells stay as they are, because they hold the author's own statements."""
-    match block:
-        case Table():
-            return replace(block, notes=list(filter(None, map(for_readers, block.notes))))
-        case Bullets():
-            return replace(block, items=list(filter(None, map(for_readers, block.items))))
-        case Paragraph():
-            return replace(block, text=for_readers(block.text))
-    return block
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Table):
+            kept.append(replace(block, notes=list(filter(None, map(for_readers, block.notes)))))
+        elif not isinstance(block, Bullets):
+            kept.append(block)
+        elif items := list(filter(None, map(for_readers, block.items))):
+            kept.append(replace(block, items=items))
+    return kept
 
 
 def said_once(sentences: Mapping[str, Iterable[str]]) -> list[str]:

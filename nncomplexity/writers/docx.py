@@ -16,11 +16,17 @@ from docx.oxml.shape import CT_Inline
 from docx.shared import Inches, Pt
 
 from nncomplexity.document import Block, Bullets, Code, Document, Figure, Heading, Paragraph, Table
-from nncomplexity.writers.docx_table import NAMESPACE, PAGE_WIDTH, STYLE, paragraph, run, table_xml
+from nncomplexity.writers.docx_table import (
+    NAMESPACE,
+    PAGE_HEIGHT,
+    PAGE_WIDTH,
+    STYLE,
+    paragraph,
+    run,
+    table_xml,
+)
 from nncomplexity.writers.layout import INDENT, Grid, clean
 
-PAGE_HEIGHT = 570.0
-"""In points: the tallest picture that leaves room for a heading and its caption on Letter."""
 LONGEST_PROPERTY = 255
 LEFT, CENTRE, RIGHT = WD_ALIGN_PARAGRAPH.LEFT, WD_ALIGN_PARAGRAPH.CENTER, WD_ALIGN_PARAGRAPH.RIGHT
 STYLES = {

@@ -8,6 +8,8 @@ from nncomplexity.writers.layout import FONT_SIZES, Grid, clean, is_highlighted
 NAMESPACE = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
 PAGE_WIDTH = 450.0
 """In points: what one-inch margins leave of both A4 and Letter."""
+PAGE_HEIGHT = 570.0
+"""What leaves room for a heading and a caption on Letter."""
 TEXT_WIDTH = 468
 MOST_INDENT = 100
 TWIPS = 20
@@ -44,7 +46,7 @@ def paragraph(style: str, runs: str, keep: bool = False, more: str = "") -> str:
 def table_xml(grid: Grid) -> str:
     """The table and its notes."""
     table = grid.table
-    fit = grid.fit(PAGE_WIDTH, PADDING)
+    fit = grid.fit(PAGE_WIDTH, PADDING, PAGE_HEIGHT)
     points = [(width + PADDING) * fit.font for width in fit.widths]
     stretch = min(PAGE_WIDTH / sum(points), MOST_STRETCH)
     widths = [round(width * stretch * TWIPS) for width in points]

@@ -117,7 +117,7 @@ def _table(table: Table) -> str:
     notes = notes and f"\\smallskip{{\\footnotesize\\raggedright\\setlength{{\\parskip}}{{0pt}}\n{notes}}}"
     if not grid.columns:
         return _titled(table.title, notes)
-    fit = grid.fit(PAGE_WIDTH, PADDING)
+    fit = grid.fit(PAGE_WIDTH, PADDING, TALLEST_FLOAT)
     font = (
         f"\\fontsize{{{fit.font:g}}}{{{fit.font * LEADING:g}}}\\selectfont\\frenchspacing"
         f"\\setlength{{\\tabcolsep}}{{{PADDING / 2:g}em}}"

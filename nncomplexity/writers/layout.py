@@ -5,11 +5,12 @@ import math
 import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 
 from nncomplexity.document import Cell, Missing, Number, Table
 
 UNPRINTABLE = re.compile("\r\n?|[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(vso)?\[)", re.MULTILINE)
 EMS = {
     **dict.fromkeys("ABCDEFGHJKLNOPQRSTUVXYZw&", 0.74),
     **dict.fromkeys("MWm%@…—→", 0.95),
@@ -37,6 +38,11 @@ def clean(text: object) -> str:
 def one_line(text: object) -> str:
     """With no control characters either, so that a name in a model cannot steer a terminal."""
     return clean(text).replace("\n", " ")
+
+
+def as_paragraphs(parts: Iterable[str]) -> bytes:
+    """For standard output. A space breaks up any name that a CI system would obey as a command."""
+    return CI_COMMAND.sub(r"\g<0> ", "\n\n".join(filter(None, parts)) + "\n").encode()
 
 
 def _replacement(match: re.Match[str]) -> str:
@@ -99,13 +105,23 @@ class Grid:
         """In ems, with nothing wrapped."""
         return [max(self._body(c), self._head(c, "\n")) for c in range(self.columns)]
 
-    def fit(self, page: float, padding: float) -> Fit:
-        """Lay out in `page` points, with `padding` ems for each column."""
+    def fit(self, page: float, padding: float, height: float = math.inf) -> Fit:
+        """Lay out in `page` points, with `padding` ems for each column.
+
+        The font is smaller if the table then fits `height` points.
+        """
+        fits = (self._fit(page, padding, FONT_SIZES[first:]) for first in range(len(FONT_SIZES)))
+        largest = next(fits)
+        if len(self.rows) * FONT_SIZES[-1] * LEADING > height:
+            return largest
+        return next((fit for fit in chain([largest], fits) if not self.is_taller(fit, height)), largest)
+
+    def _fit(self, page: float, padding: float, fonts: Sequence[float]) -> Fit:
         natural = self.natural_widths()
         least = [self._least(column) for column in range(self.columns)]
         widths = [max(low, min(self._body(c), READABLE_LINE)) for c, low in enumerate(least)]
         margins = padding * self.columns
-        font = next((size for size in FONT_SIZES if (sum(widths) + margins) * size <= page), 0.0)
+        font = next((size for size in fonts if (sum(widths) + margins) * size <= page), 0.0)
         if not font:
             widths = least
             font = min(FONT_SIZES[-1], max(1.0, math.floor(2 * page / (sum(least) + margins)) / 2))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 
 from nncomplexity.document import Block, Bullets, Code, Document, Figure, Heading, Paragraph, Table
-from nncomplexity.writers.layout import one_line
+from nncomplexity.writers.layout import as_paragraphs, one_line
 
-MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|:(?=:)|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
+MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#@]|^[-+=](?=\s)|(?<=^\d)[.)](?=\s)")
 
 
 def write(document: Document, pictures: Sequence[str] = ()) -> bytes:
@@ -15,7 +15,7 @@ def write(document: Document, pictures: Sequence[str] = ()) -> bytes:
     parts = [f"# {_escape(document.title)}"]
     for block in (document if pictures else document.without_pictures()).blocks:
         parts.append(_figure(block.title, next(paths)) if isinstance(block, Figure) else _block(block))
-    return ("\n\n".join(filter(None, parts)) + "\n").encode()
+    return as_paragraphs(parts)
 
 
 def _figure(title: str, path: str) -> str:

@@ -1,21 +1,18 @@
 """Plain text for a terminal."""
 
-import re
 import textwrap
 
 from tabulate import tabulate
 
 from nncomplexity.document import Block, Bullets, Code, Document, Heading, Paragraph, Table
-from nncomplexity.writers.layout import one_line
+from nncomplexity.writers.layout import as_paragraphs, one_line
 
 WIDTH = 100
-CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(vso)?\[)", re.MULTILINE)
-"""A CI system would obey a name that looks so. A space after the match keeps it text."""
 
 
 def write(document: Document) -> bytes:
     parts = [one_line(document.title), *map(_block, document.without_pictures().blocks)]
-    return CI_COMMAND.sub(r"\g<0> ", "\n\n".join(filter(None, parts)) + "\n").encode()
+    return as_paragraphs(parts)
 
 
 def _block(block: Block) -> str:

@@ -166,3 +166,10 @@ def test_every_mac_stands_in_one_row_of_a_small_outline(seed):
     stored = msgspec.json.encode(result)
     assert len(stored) < 15_000
     assert msgspec.json.decode(stored, type=Outline) == result
+
+
+def test_a_group_says_that_it_holds_a_stride():
+    choose = random.Random(0)
+    layers = [conv(2, 2, choose.choice([1, 3, 5, 7, 9]), 1 + (index == 90)) for index in range(120)]
+    groups = rows(outline(nn.Sequential(*layers), (torch.zeros(1, 2, 8, 8),)).network)
+    assert sum("stride" in row.text + row.note for row in groups) == 1

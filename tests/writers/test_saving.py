@@ -138,3 +138,17 @@ def test_libraries_are_imported_only_when_used():
         "print({'docx', 'xlsxwriter', 'matplotlib', 'tabulate'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("format", ["text", "markdown"])
+@pytest.mark.parametrize(
+    "name", ["::error::x", "a\n  ::error::x", "a " * 50 + "::error::x", "a ##vso[task.x]"]
+)
+def test_no_name_is_a_command_to_a_ci_system(format, name):
+    lines = writers.render(everywhere(name), format).decode().splitlines()
+    assert not any(line.lstrip().startswith("::") or "##vso[" in line for line in lines)
+
+
+@pytest.mark.parametrize(("rows", "font"), [(20, 10), (45, 8), (90, 10)])
+def test_a_table_gets_a_smaller_font_only_if_it_then_fits_the_page(rows, font):
+    assert Grid(Table("", (), [["x"]] * rows)).fit(450, 1, height=570).font == font

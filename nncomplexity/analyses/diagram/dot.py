@@ -37,6 +37,8 @@ INK, MUTED, ACCENT = "#333333", "#555555", "#9a4a00"
 TERMINAL = 'shape=box style=rounded margin="0.06,0.03" width=0 height=0'
 TABLE = 'border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2"'
 LETTERS_OF_NAME = 40
+SHEET_INCHES = (33, 33)
+"""Programs refuse to open a PNG file that is much larger."""
 SMALL = FONT_POINTS - 1.5
 
 
@@ -50,29 +52,19 @@ class Drawing(NamedTuple):
     def panels(self) -> list[Panel]:
         return [self.outline.network, *self.outline.blocks]
 
-    def tenths(self) -> list[list[int]]:
-        """For each panel, the share of each row."""
-        network, total = self.outline.network.rows, self.outline.macs
-        result = [shares([row.macs for row in network], total)]
-        for block in self.outline.blocks:
-            named = zip(network, result[0], strict=True)
-            whole = sum(share for row, share in named if row.text.partition(",")[0] == block.title)
-            result.append(shares([row.macs for row in block.rows], total, whole))
-        return result
-
 
 def dot_source(drawings: Sequence[Drawing], on_page: bool = True) -> str:
     """Several drawings get their names. Off a page, the picture grows so that the text keeps its size."""
     panels = [panel for drawing in drawings for panel in drawing.panels]
     columns = len(panels) if sum(Plan(panel).width for panel in panels) <= WIDTH else 1
-    size = f' size="{PAGE_INCHES[0]},{PAGE_INCHES[1]}"'
     if not on_page:
-        columns, size = math.ceil(math.sqrt(len(panels))), ""
+        columns = math.ceil(math.sqrt(len(panels)))
+    width, height = PAGE_INCHES if on_page else SHEET_INCHES
     lines = [
         "digraph network {",
         f"  // {printable(', '.join(drawing.name for drawing in drawings))}.",
         f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white margin=0 pad=0.06 "
-        f'nodesep=0.16 ranksep=0.18{size} pack=14 packmode="array_it{columns}"];',
+        f'nodesep=0.16 ranksep=0.18 size="{width},{height}" pack=14 packmode="array_it{columns}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
         f'  edge [arrowsize=0.5 penwidth=0.8 color="{INK}"];',
     ]
@@ -80,10 +72,21 @@ def dot_source(drawings: Sequence[Drawing], on_page: bool = True) -> str:
     for drawing in drawings:
         name = textwrap.wrap(printable(drawing.name), LETTERS_OF_NAME) if len(drawings) > 1 else []
         heading = "".join(f"<b>{_text(line)}</b><br/>" for line in name)
-        for panel, tenths in zip(drawing.panels, drawing.tenths(), strict=True):
+        for panel, tenths in zip(drawing.panels, _tenths(drawing.outline), strict=True):
             caption = heading + (_title(panel, tenths) if panel.title else _legend(drawing))
             lines += _PanelWriter(panel, next(numbers), tenths, caption).lines()
     return "\n".join([*lines, "}", ""])
+
+
+def _tenths(outline: Outline) -> list[list[int]]:
+    """For each panel, the share of each row."""
+    network = outline.network.rows
+    result = [shares([row.macs for row in network], outline.macs)]
+    for block in outline.blocks:
+        named = zip(network, result[0], strict=True)
+        whole = sum(share for row, share in named if row.text.partition(",")[0] == block.title)
+        result.append(shares([row.macs for row in block.rows], outline.macs, whole))
+    return result
 
 
 def shares(macs: Sequence[int], total: int, tenths: int = 1000) -> list[int]:
@@ -146,7 +149,7 @@ class _PanelWriter:
         remaining = iter(tenths)
         self._tenths = [[next(remaining) for _ in box.rows] for box in panel.boxes]
         plan = Plan(panel)
-        self._ranks, self._narrow, self._columns = plan.ranks, plan.narrow, _columns(panel, plan.ranks)
+        self._ranks, self._forms, self._columns = plan.ranks, plan.forms, _columns(panel, plan.ranks)
 
     def lines(self) -> Iterator[str]:
         look = (
@@ -194,7 +197,7 @@ class _PanelWriter:
             return "shape=point width=0.04"
         first, tenths = box.rows[0], self._tenths[index]
         if first.kind in ("input", "output") and len(box.rows) == 1:
-            name, note = lines_of(first)
+            name, note = lines_of(first, self._forms[index])
             return f"{TERMINAL} label=<{'<br/>'.join([*map(_text, name), *map(_small, map(_text, note))])}>"
         if is_sign(first) and not tenths[0]:
             return f'shape=circle fixedsize=shape width=0.17 fontsize=11 label="{SIGNS[first.text]}"'
@@ -202,18 +205,19 @@ class _PanelWriter:
         return f"label=<<table {TABLE}>{rows}</table>>"
 
     def _row(self, row: Row, tenths: int, box: int) -> str:
-        name = "<br/>".join(map(_text, lines_of(row)[0]))
+        lines, note = lines_of(row, self._forms[box])
+        end = '<br align="left"/>' if self._forms[box] == "wide" else "<br/>"
+        name = end.join(map(_text, lines))
         if row.count > 1:
             name += f'<font color="{ACCENT}"><b>&nbsp; × {copies_of(row)}</b></font>'
-        if row.note:
-            name += f'<br align="left"/>{_small(_text(row.note))}<br align="left"/>'
+        name += "".join(end + _small(_text(line)) for line in note)
         share = "?" if row.kind == "unknown" else _percent(tenths) if tenths else "&lt;0.1%" * bool(row.macs)
         channels, fill = row.channels and _text(row.channels), f'bgcolor="{FILLS[row.kind]}"'
-        if self._narrow[box]:
+        if self._forms[box] != "wide":
             figures = "&nbsp; ".join(filter(None, [channels, share]))
             return f"<tr><td {fill}>{name}{figures and f'<br/>{_small(figures)}'}</td></tr>"
         rows = self._panel.boxes[box].rows
-        cells = [f'<td {fill} align="left">{name}</td>']
+        cells = [f'<td {fill} align="left">{name}{end * bool(lines[1:] or note)}</td>']
         if any(each.channels for each in rows):
             cells.append(f'<td {fill} align="right">{channels and _small(f"&nbsp;{channels}")}</td>')
         if any(each.macs or each.kind == "unknown" for each in rows):

@@ -129,4 +129,6 @@ def summary(layers: Layers, start: int, end: int) -> str:
     named = [f"{count:,} {family}" for family, count in families.most_common(FAMILIES_NAMED)]
     if len(", ".join(named)) > LONGEST_SUMMARY and len(named) > 2:
         named.pop()
-    return ", ".join(named) + (", …" if len(families) > len(named) else "")
+    # A reader must see where the resolution changes.
+    strides = any(", stride " in label.text for label in layers.labels[start:end])
+    return ", ".join(named) + ", …" * (len(families) > len(named)) + ", with strides" * strides

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from nncomplexity.report.diagram import Box, Frame, Panel, Row
 
@@ -14,8 +15,10 @@ QUARTER = (WIDTH / 2, HEIGHT / 2)
 LETTER, LINE, SMALL_LINE, GAP, FRAME, CAPTION = 4.6, 15, 8, 13, 34, 36
 SIGNS = {"Add": "+", "Sub": "−", "Mul": "×"}
 CROWDED = 72 * PAGE_INCHES[0]
-"""Layers that would take more room side by side have their figures below their names."""
-LETTERS_OF_PLANES = 20
+"""Boxes that would take more room side by side get the next form."""
+Form = Literal["wide", "narrow", "wrapped"]
+"""A narrow box has its figures below its names. A wrapped one also breaks the names into short lines."""
+LETTERS_OF_PLANES, LETTERS_WRAPPED = 24, 14
 
 
 def is_sign(row: Row) -> bool:
@@ -34,14 +37,17 @@ class Plan:
 
     def __init__(self, panel: Panel) -> None:
         self.ranks = ranks = _ranks(panel)
-        crowding = [0.0] * len(ranks)
-        for rank, box in zip(ranks, panel.boxes, strict=True):
-            crowding[rank] += _size(box, narrow=False)[0] + GAP
-        self.narrow = [crowding[rank] > CROWDED for rank in ranks]
+        self.forms: list[Form] = ["wide"] * len(ranks)
+        for form in ("narrow", "wrapped"):
+            crowding = [0.0] * len(ranks)
+            for rank, box, tried in zip(ranks, panel.boxes, self.forms, strict=True):
+                crowding[rank] += _size(box, tried)[0] + GAP
+            pairs = zip(ranks, self.forms, strict=True)
+            self.forms = [form if crowding[rank] > CROWDED else tried for rank, tried in pairs]
         widths, heights = [0.0] * len(ranks), [0.0] * len(ranks)
         frame_tops: dict[int | None, int] = {}
-        for rank, box, narrow in zip(ranks, panel.boxes, self.narrow, strict=True):
-            width, height = _size(box, narrow)
+        for rank, box, form in zip(ranks, panel.boxes, self.forms, strict=True):
+            width, height = _size(box, form)
             widths[rank] += width + GAP
             heights[rank] = max(heights[rank], height + GAP)
             if box.frame is not None:
@@ -77,27 +83,29 @@ def _ranks(panel: Panel) -> list[int]:
     return [lowest.get(box, rank) for box, rank in enumerate(ranks)]
 
 
-def lines_of(row: Row) -> tuple[list[str], list[str]]:
-    """The lines of the name and of the note. Only an input or output, which may list planes, has several."""
-    if row.kind not in ("input", "output"):
+def lines_of(row: Row, form: Form) -> tuple[list[str], list[str]]:
+    """The lines of the name and of the note. An input, which may list planes, is wrapped in any form."""
+    if form != "wrapped" and row.kind not in ("input", "output"):
         return [row.text], [row.note] * bool(row.note)
-    return _wrapped(row.text) or [""], _wrapped(row.note)
+    most = LETTERS_WRAPPED if form == "wrapped" else LETTERS_OF_PLANES
+    return _wrapped(row.text, most) or [""], _wrapped(row.note, most)
 
 
-def _wrapped(text: str) -> list[str]:
+def _wrapped(text: str, most: int) -> list[str]:
     lines: list[str] = []
-    for item in re.split("(?<=,) ", text) if text else ():
-        if lines and len(lines[-1]) + len(item) < LETTERS_OF_PLANES:
+    for item in re.split(r"(?<=,) | (?=\+ )", text) if text else ():
+        if lines and len(lines[-1]) + len(item) < most:
             lines[-1] += f" {item}"
         else:
             lines.append(item)
     return lines
 
 
-def _size(box: Box, narrow: bool) -> tuple[float, float]:
+def _size(box: Box, form: Form) -> tuple[float, float]:
     names = figures = height = 0
+    narrow = form != "wide"
     for row in box.rows:
-        name, note = lines_of(row)
+        name, note = lines_of(row, form)
         own = len(row.channels) + 8 * (row.macs > 0)
         names = max(names, max(map(len, name)) + 6 * (row.count > 1), *(len(line) * 5 // 6 for line in note))
         figures = max(figures, own)

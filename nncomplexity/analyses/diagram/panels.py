@@ -97,8 +97,12 @@ class PanelMaker:
         note = "" if part.name in self._drawn else summary(self._layers, part.start, end)
         text = shortened(part.name) + (f", {part.copies:,} side by side" if part.parallel else "")
         count = 1 if part.parallel else part.copies
-        # A group that hands on several results has no one width.
-        if not part.body and max(self._layers.last_reader[part.start : end - 1]) >= end:
+        # A group that reads several inputs, or hands on several results, has no one width.
+        layers = self._layers
+        inputs = {
+            each for each in layers.sources[layers.connections(part.start, end)] if each < layers.inner.start
+        }
+        if not part.body and (len(inputs) > 1 or max(layers.last_reader[part.start : end - 1]) >= end):
             return Row("block", text, "", macs, note)
         return Row("block", text, self._channels(part.start, end), macs, note, count)
 

@@ -1,5 +1,8 @@
 """The nodes that a reader would name. Reshapes, casts and work on constants disappear, but no MAC does."""
 
+import re
+from collections.abc import Iterator, Sequence
+
 from nncomplexity.analyses.diagram.entries import with_planes_joined
 from nncomplexity.analyses.diagram.labels import DrawnLayer, Label, label_of
 from nncomplexity.counters.count import Count
@@ -8,6 +11,7 @@ from nncomplexity.graph import operations as op
 from nncomplexity.graph.structure import values_read
 from nncomplexity.report.diagram import Kind
 
+MADE_UP = re.compile(r"^(\d+(_[A-Z_]+)?|input\.\d+|)$|^/|::|:\d+$")
 UNSEEN = {op.Copy, op.Quantisation, op.Transposition, op.Padding, op.Broadcast, op.Indexing}
 SEEN_ON_CONSTANTS = {op.Convolution, op.Contraction, op.Attention, op.Recurrence, op.Resampling, op.Declared}
 
@@ -16,13 +20,13 @@ def read_layers(count: Count) -> list[DrawnLayer]:
     """The inputs, then the layers with each branch kept together, then the outputs."""
     graph = count.flow.graph
     origin: dict[Tensor | None, DrawnLayer] = {
-        tensor: _terminal("input", tensor.name, tensor, []) for tensor in graph.inputs
+        tensor: _terminal("input", name, tensor, []) for name, tensor in _named("input", graph.inputs, True)
     }
     inputs = list(origin.values())
     inner = _inner_layers(count, origin)
     outputs = [
-        _terminal("output", _output_name(count, i), t, [origin[t]] if t in origin else [])
-        for i, t in enumerate(graph.outputs)
+        _terminal("output", name, tensor, [origin[tensor]] if tensor in origin else [])
+        for name, tensor in _named("output", graph.outputs, count.model.framework != "PyTorch")
     ]
     inputs, inner = with_planes_joined(inputs, inner, outputs)
     results = [source for output in outputs for source in output.sources]
@@ -38,12 +42,13 @@ def _terminal(kind: Kind, name: str, tensor: Tensor, sources: list[DrawnLayer]) 
     return DrawnLayer(Label(kind, name, family=shape_text(tensor.shape)), sources, 0, (), -1)
 
 
-def _output_name(count: Count, position: int) -> str:
-    """A module's outputs have no names of their own, and an exporter often just numbers its tensors."""
-    outputs = count.flow.graph.outputs
-    if count.model.framework != "PyTorch" and outputs[position].name.strip("0123456789"):
-        return outputs[position].name
-    return f"output {position + 1}" if len(outputs) > 1 else "output"
+def _named(kind: Kind, tensors: Sequence[Tensor], have_names: bool) -> Iterator[tuple[str, Tensor]]:
+    """A module's outputs have no names of their own, and an exporter often names a tensor after its node."""
+    for number, tensor in enumerate(tensors, 1):
+        if have_names and not MADE_UP.search(tensor.name):
+            yield tensor.name, tensor
+        else:
+            yield f"{kind} {number}" if len(tensors) > 1 else kind, tensor
 
 
 def _inner_layers(count: Count, origin: dict[Tensor | None, DrawnLayer]) -> list[DrawnLayer]:
