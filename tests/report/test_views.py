@@ -80,6 +80,14 @@ def test_every_option_of_the_command_is_a_key_of_the_proposal():
     assert names <= set(ResultsSpec.__struct_fields__)
 
 
+def test_values_may_be_typed_as_on_the_command_line(tmp_path):
+    keys = 'QPs = "22,27,32,37"\nclass = "Mine=BQMall,Cactus"\noverall = "Mine"\ngpu-time = "2 s"'
+    results = profile(with_results(tmp_path, ["luma_filter"], keys)).results
+    table = results.configurations["RA"]
+    assert table.overall.bd_rate["y"] == pytest.approx(-(SAVINGS["B"] + SAVINGS["C"]) / 2)
+    assert (len(table.sequences["Cactus"].test), results.test.gpu_time) == (4, "2 s")
+
+
 def test_a_partial_class_names_its_sequences(tmp_path):
     text = profile(with_results(tmp_path, ["luma_filter"], 'sequences = "BQMall"')).render("markdown")
     assert "| Class C (partial) | -4.00% |" in text and "Overall (partial)" in text
