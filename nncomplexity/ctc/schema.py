@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from nncomplexity.report.results import SCHEMA, Results
+from nncomplexity.support.errors import InputError
 from nncomplexity.support.files import named_path, read_versioned
 
 
@@ -39,6 +41,28 @@ class ResultsSpec(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     def files(self, folder: Path) -> list[Path]:
         """The anchor and the test."""
         return [source_of(name, folder)[0] for name in (self.anchor, self.test)]
+
+
+def as_fields(options: Mapping[str, Any], where: str = "--") -> dict[str, Any]:
+    """Options as they are typed on the command line, which `[results]` takes too."""
+    from nncomplexity.ctc.names import listed
+
+    fields = dict(options)
+    if "class" in fields and "classes" not in fields:
+        fields["classes"] = fields.pop("class")
+    if isinstance(qps := fields.get("qps"), str):
+        try:
+            fields["qps"] = [int(qp) for qp in listed(qps.replace(" ", ","))]
+        except ValueError:
+            raise InputError(f"{where}qps '{qps}' is not a list of QPs. Write it like 22,27,32,37.") from None
+    if isinstance(classes := fields.get("classes"), str | tuple | list):
+        pairs = [str(each).partition("=") for each in ([classes] if isinstance(classes, str) else classes)]
+        fields["classes"] = members = {name.strip(): listed(text) for name, _, text in pairs}
+        if not all(members) or not all(members.values()):
+            raise InputError(f"{where}class needs a name and its sequences. Write it like UVG=Beauty,Jockey.")
+    if isinstance(columns := fields.get("columns"), tuple | list):
+        fields["columns"] = ",".join(map(str, columns))
+    return fields
 
 
 def source_of(name: str, folder: Path) -> tuple[Path, str | None]:

@@ -10,7 +10,7 @@ from typing import Any, cast
 from msgspec import defstruct
 from msgspec.structs import asdict, fields, replace
 
-from nncomplexity.ctc.schema import ResultsSpec
+from nncomplexity.ctc.schema import ResultsSpec, as_fields
 from nncomplexity.frontends.sources import is_python, python_file
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
@@ -106,6 +106,8 @@ def load_proposal(path: Path, given: Mapping[str, Any]) -> Proposal:
     if isinstance(version := top.get("schema"), int):
         refuse_newer(version, SCHEMA, f"{path} has proposal schema")
     tables = top.pop("models", None)
+    if isinstance(top.get("results"), dict):
+        top["results"] = as_fields(lower_keys(top["results"], f"{path}: [results] "), f"{path}: [results] ")
     file = convert(tidy(top, f"{path}: "), ProposalFile, f"{path}: ")
     if not tables or not isinstance(tables, dict):
         raise InputError(

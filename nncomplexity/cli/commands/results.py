@@ -1,14 +1,11 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.support.errors import InputError
-
-if TYPE_CHECKING:
-    from nncomplexity.ctc.schema import ResultsSpec
 
 
 @click.command("results")
@@ -92,7 +89,8 @@ def command(
     """
     from nncomplexity.ctc.logs import is_log
     from nncomplexity.ctc.results import describe_results
-    from nncomplexity.ctc.schema import load_results
+    from nncomplexity.ctc.schema import ResultsSpec, as_fields, load_results
+    from nncomplexity.options import convert
     from nncomplexity.views.results import results_document
 
     context = click.get_current_context()
@@ -109,24 +107,8 @@ def command(
         output = Output(format, outputs, [saved, *logs])
         results = load_results(saved)
     else:
-        spec = _spec(**options)
+        spec = convert(as_fields(options), ResultsSpec, "")
         output = Output(format, outputs, [*spec.files(Path()), *logs])
         results = describe_results(spec, Path())
     output.write(results, lambda _: results_document(results, plots, points))
     finish(results.gaps)
-
-
-def _spec(qps: str, classes: tuple[str, ...], columns: tuple[str, ...], **options: Any) -> "ResultsSpec":
-    from nncomplexity.ctc.names import listed
-    from nncomplexity.ctc.schema import ResultsSpec
-    from nncomplexity.options import convert
-
-    try:
-        chosen_qps = [int(qp) for qp in listed(qps.replace(" ", ","))]
-    except ValueError:
-        raise InputError(f"--qps '{qps}' is not a list of QPs. Write it like 22,27,32,37.") from None
-    members = {name.strip(): listed(text) for name, _, text in (given.partition("=") for given in classes)}
-    if not all(members) or not all(members.values()):
-        raise InputError("--class needs a name and its sequences. Write it like --class UVG=Beauty,Jockey.")
-    options |= {"qps": chosen_qps, "classes": members, "columns": ",".join(columns)}
-    return convert(options, ResultsSpec, "")
