@@ -4,7 +4,7 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,18 +43,29 @@ class WeightFile:
 
     def choose(self, key: str | None) -> str:
         """The key that the user gave, or else the only one."""
-        found = self.state_dicts
-        if not found:
+        if not self.state_dicts:
             raise InputError(
                 f"{self.path} holds no state dict. Save one with torch.save(model.state_dict(), FILE)."
             )
-        if key is not None and key not in found:
-            raise InputError(f"{self.path} has no state dict '{key}'. {suggestion(key, found)}")
-        if key is None and len(found) > 1:
-            raise InputError(
-                f"{self.path} holds several state dicts: {listing(found)}. Choose one with --key."
-            )
-        return key or next(iter(found))
+        return chosen_key(self.path, self.state_dicts, key, "state dict")
+
+
+def keys_named(path: Path, keys: Collection[str], key: str, what: str) -> list[str]:
+    """`teacher` stands for `state_dict/teacher`, and for what lies below it. Dots do as well as slashes."""
+
+    def parts(text: str) -> str:
+        return f"/{text.replace('.', '/').strip('/')}/"
+
+    if found := [each for each in keys if parts(key) in parts(each)]:
+        return [each for each in found if parts(each).startswith(parts(key))] or found
+    raise InputError(f"{path} has no {what} '{key}'. {suggestion(key, keys)}")
+
+
+def chosen_key(path: Path, keys: Collection[str], key: str | None, what: str) -> str:
+    found = list(keys) if key is None else [key] if key in keys else keys_named(path, keys, key, what)
+    if len(found) > 1:
+        raise InputError(f"{path} holds several {what}s: {listing(found, 10)}. Choose one with --key.")
+    return found[0]
 
 
 def read_weights(path: Path, trust: bool = False) -> WeightFile:

@@ -9,7 +9,7 @@ from typing import Any
 
 from nncomplexity.graph.structure import Graph
 from nncomplexity.graph.tensors import Shape, Tensor
-from nncomplexity.graph.weights import SavedTensor, Weights, required_values, unique_names
+from nncomplexity.graph.weights import SavedTensor, SavedWeights, required_values, unique_names
 from nncomplexity.support.errors import InputError
 
 MOST_NODES = 1_000_000
@@ -18,6 +18,11 @@ MOST_NODES = 1_000_000
 
 class ShapeError(InputError):
     """The model cannot run at these input shapes. The message names the node and the sizes."""
+
+    def __init__(self, message: str, if_every_size_fails: str | None = None) -> None:
+        """`if_every_size_fails` is the whole message, where nothing shows that a size is the cause."""
+        super().__init__(message)
+        self.if_every_size_fails = if_every_size_fails
 
 
 @dataclass(frozen=True)
@@ -63,11 +68,11 @@ class Model(ABC):
     def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> Task:
         """A real call at these shapes. Raises InputError with the reason if there can be none."""
 
-    def weights(self, parameters: Sequence[Tensor]) -> Weights:
+    def weights(self, parameters: Sequence[Tensor]) -> SavedWeights:
         """The values of `parameters`, and of whatever else is needed to load the model again."""
         names = unique_names([tensor.name for tensor in parameters])
         pairs = zip(names, parameters, strict=True)
-        return Weights([SavedTensor(name, required_values(tensor), tensor) for name, tensor in pairs])
+        return SavedWeights([SavedTensor(name, required_values(tensor), tensor) for name, tensor in pairs])
 
     def traceable(self, shapes: Mapping[str, Shape]) -> AbstractContextManager[tuple[Any, Any]]:
         """A module that takes and returns only tensors, with real inputs, for another tool to trace."""

@@ -26,7 +26,7 @@ class SavedTensor(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Weights:
+class SavedWeights:
     tensors: Sequence[SavedTensor]
     run: RunWith | None = None
     aliases: dict[str, str] = field(default_factory=dict)

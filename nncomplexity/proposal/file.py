@@ -11,7 +11,8 @@ from msgspec import defstruct
 from msgspec.structs import asdict, fields, replace
 
 from nncomplexity.ctc.schema import ResultsSpec, as_fields
-from nncomplexity.frontends.sources import is_python, python_file
+from nncomplexity.frontends.keywords import split_arg_file
+from nncomplexity.frontends.sources import is_python
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
 from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
@@ -145,13 +146,13 @@ def _member(path: Path, name: str, table: Any, shared: dict[str, Any], given: di
     values = {**shared, **given, "per": None, **own, **typed}
     if values["weights"] and "weights" not in given:
         values["weights"] = located(values["weights"], path.parent)
+    if values["arg_file"] and "arg_file" not in given:
+        file, key = split_arg_file(values["arg_file"])
+        values["arg_file"] = f"{located(file, path.parent)}:{key}".rstrip(":")
+    if "call_arguments" not in given:
+        values["call_arguments"] = _with_none(values["call_arguments"])
+    values["proposal_folder"] = str(path.parent)
     source = located(model.path, path.parent)
-    is_library = is_python(source) and not _is_inside(python_file(source), path.parent)
-    if is_library and values["arguments"] and not given.get("trust"):
-        raise InputError(
-            f"{where}calls {model.path} with arguments, which could run any program. "
-            "Add --trust if you know the file, or build the model in a Python file of your own."
-        )
     return Member(name, source, make_options(values, where), model.planes, model.encoder_only)
 
 
@@ -170,15 +171,11 @@ def _resize(path: Path, members: list[Member], top: Size | None, asked: Size) ->
             member.options = replace(member.options, input=asked)
 
 
-def _is_inside(file: Path | None, folder: Path) -> bool:
-    """Whether a Python file belongs to the user's project, not to an installed library."""
-    import sysconfig
-
-    def is_under(roots: Iterable[str | Path]) -> bool:
-        return file is not None and any(file.resolve().is_relative_to(Path(root).resolve()) for root in roots)
-
-    libraries = map(sysconfig.get_path, ("stdlib", "purelib", "platlib"))
-    return is_under([folder, Path.cwd()]) and not is_under(libraries)
+def _with_none(value: Any) -> Any:
+    """TOML has no None, so the text stands for it, as on the command line."""
+    if isinstance(value, dict):
+        return {key: _with_none(each) for key, each in value.items()}
+    return [*map(_with_none, value)] if isinstance(value, list) else None if value == "None" else value
 
 
 def _models_in(items: Iterable[Any]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from nncomplexity.frontends.onnx.files import LARGEST_FILE
 from nncomplexity.frontends.onnx.program import Parser
 from nncomplexity.frontends.onnx.values import sparse_value, stored_value
 from nncomplexity.graph import Tensor, shape_text
-from nncomplexity.graph.weights import Array, Sample, SavedTensor, Weights, required_values, unique_names
+from nncomplexity.graph.weights import Array, Sample, SavedTensor, SavedWeights, required_values, unique_names
 from nncomplexity.support.errors import InputError, listing, require_extra
 
 Slot = tuple[str, TensorProto]
@@ -21,7 +21,7 @@ IN_GRAPH = " (in the graph)"
 _DATA_FIELDS = [f.name for f in TensorProto.DESCRIPTOR.fields if f.name.endswith("_data")] + ["data_location"]
 
 
-def weights_of(original: ModelProto, folder: Path | None, parameters: Sequence[Tensor]) -> Weights:
+def weights_of(original: ModelProto, folder: Path | None, parameters: Sequence[Tensor]) -> SavedWeights:
     """The graph that is left needs no external file."""
     model = ModelProto()
     model.CopyFrom(original)
@@ -36,7 +36,7 @@ def weights_of(original: ModelProto, folder: Path | None, parameters: Sequence[T
     left = [tensor for tensor in parameters if tensor.name not in taken]
     for name, tensor in zip(unique_names([tensor.name + IN_GRAPH for tensor in left]), left, strict=True):
         tensors.append(SavedTensor(name, required_values(tensor), tensor, is_replaceable=False))
-    return Weights(tensors, partial(_run, model), bare_graph=model.SerializeToString)
+    return SavedWeights(tensors, partial(_run, model), bare_graph=model.SerializeToString)
 
 
 def with_tensors(graph: ModelProto, tensors: Mapping[str, Array], folder: Path | None = None) -> ModelProto:

@@ -1,77 +1,210 @@
-"""Imports the user's code as Python would if it were run from its own folder."""
+"""Imports the user's code as if it ran alone. Its modules are in `sys.modules` only while it runs."""
 
 import importlib
+import linecache
+import os
+import re
+import stat
 import sys
-import sysconfig
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from itertools import islice
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
+from typing import Any
 
-from nncomplexity.frontends.torch.source_lines import failure_text
-from nncomplexity.support.errors import InputError
+from nncomplexity.frontends.origins import is_library_file, is_package_folder
 
-_LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")]
+SHARED = frozenset({"__main__", "__mp_main__", "nncomplexity", "numpy", "torch", *sys.stdlib_module_names})
+"""Modules that no file of the user's can replace."""
+PROJECT_FILES = (".git", "pyproject.toml", "setup.py", "requirements.txt")
+MOST_PARENTS = 3
+_RELATIVE_IMPORT = re.compile(
+    rb"^[ \t]*from[ \t]+(\.+)[ \t]*([\w.]*)[ \t]+import\b(\s*\([^)]*|.*)", re.MULTILINE
+)
+_MADE_BY_EXTENSIONS = re.compile("^_|cython|swig|pybind")
 
 
-@contextmanager
-def imported(where: str) -> Iterator[ModuleType]:
-    """`where` is a file or a module's name. Inside, a file's neighbours win over namesakes from elsewhere."""
-    path = Path(where).resolve() if where.lower().endswith(".py") else None
-    if path and not path.is_file():
-        raise InputError(f"{where} does not exist. Check the path.")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    hidden: dict[str, ModuleType] = {}
-    try:
+class Project:
+    """Around one file, or else around the current folder."""
+
+    def __init__(self, file: Path | None) -> None:
+        self._file, here = file, Path.cwd()
+        self.modules: dict[str, ModuleType] = {}
+        self.packages: set[str] = set()
+        """The top-level names of `modules`."""
+        self._known: dict[str, ModuleType] = {}
+        self._hidden: dict[str, ModuleType] = {}
+        """The caller's modules that have made way."""
+        self._top = file and _top_folder(file)
+        folders = _search_folders(file, self._top, here) if file else []
+        standard = [
+            each for each in sys.path if is_library_file(Path(each)) and not is_package_folder(Path(each))
+        ]
+        self.path = [*dict.fromkeys([*folders[:1], *standard, *folders[1:], *sys.path, str(here)])]
+        """For `sys.path`. Installed packages come later, since one may be another checkout."""
+        self._folders = [*map(Path, folders), here]
+        self._callers = [Path(each).absolute() for each in sys.path]
+        self._namesakes = _namesakes(folders, self.path)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        self._hidden = hidden = _take(self._namesakes | self.packages)
+        sys.modules.update(self.modules)
+        self._known, finders = dict(sys.modules), sys.meta_path
+        last = next((index for index, finder in enumerate(finders) if finder is PathFinder), len(finders))
+        finders.insert(last, self)
         try:
-            code = _import_file(path, hidden) if path else importlib.import_module(where)
-        except (Exception, SystemExit) as error:
-            remedy = " Install it, or check the name." if isinstance(error, ModuleNotFoundError) else ""
-            raise InputError(f"{where} could not be imported: {failure_text(error)}.{remedy}") from error
-        yield code
-    finally:
-        _forget({name.partition(".")[0] for name in hidden})
-        sys.modules.update(hidden)
+            yield
+        finally:
+            finders.remove(self)
+            for name in self.loaded_modules():
+                sys.modules.pop(name, None)
+            sys.modules.update(hidden)
+
+    def loaded_modules(self) -> dict[str, ModuleType]:
+        """Inside `entered`: with those that have been imported so far."""
+        before, now = self._known, dict(sys.modules)
+        if now != before:
+            new = [name for name, module in now.items() if before.get(name) is not module]
+            outermost = (name for name in new if name.rpartition(".")[0] not in now)
+            own = {name.partition(".")[0] for name in outermost if self._is_own_module(name, now[name])}
+            self.packages |= own - SHARED
+            for name in (name for name in new if name.partition(".")[0] in self.packages):
+                if name in before and name not in self.modules:  # The code has put a stub in its place.
+                    self._hidden[name] = before[name]
+                self.modules[name] = now[name]
+            self._known = now
+        return self.modules
+
+    def _is_own_module(self, name: str, module: object) -> bool:
+        if place := _place_of(module):
+            return self._is_own(place)
+        return getattr(module, "__spec__", None) is None and not _MADE_BY_EXTENSIONS.search(name)
+
+    def _is_own(self, place: Path) -> bool:
+        """What lies elsewhere on the caller's path is a library too, such as an editable install."""
+        is_near = any(map(place.is_relative_to, self._folders))
+        return not is_library_file(place) and (is_near or not any(map(place.is_relative_to, self._callers)))
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: Any = None
+    ) -> ModuleSpec | None:
+        spec = None if name.partition(".")[0] in SHARED else PathFinder.find_spec(name, path, target)
+        if spec and spec.origin and type(spec.loader) is SourceFileLoader and self._is_own(Path(spec.origin)):
+            spec.loader = _FromSource(name, spec.origin)
+            return spec
+        return None
+
+    def import_file(self) -> ModuleType:
+        """Its packages are made here, so that they need no `__init__.py` and lose against no namesake."""
+        file, top = self._file, self._top
+        assert file
+        importlib.invalidate_caches()
+        places = [each for each in file.parents[::-1] if top and each.is_relative_to(top)]
+        places += [file] * (file.name != "__init__.py")
+        name = ""
+        for place in places:
+            part = (place.stem if place is file else place.name).replace(".", "_")
+            if not name and (not part or part in SHARED or (place is file and part in sys.modules)):
+                part = f"model_{zlib.crc32(bytes(place)):08x}"
+            name = f"{name}.{part}".lstrip(".")
+            if name not in sys.modules:
+                _load(name, place)
+        return sys.modules[name]
 
 
-def _import_file(path: Path, hidden: dict[str, ModuleType]) -> ModuleType:
-    parts, root = [path.stem], path.parent
-    while (root / "__init__.py").is_file() and root != root.parent:
-        parts, root = [root.name, *parts], root.parent
-    # Two versions of a project, as in `diff`, have the same module names.
-    hidden |= _forget({entry.stem for entry in root.iterdir() if _has_namesake(entry)})
-    sys.path[:] = [str(root), *(folder for folder in sys.path if folder != str(root))]
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    importlib.invalidate_caches()
-    if len(parts) > 1:
-        return importlib.import_module(".".join(parts).removesuffix(".__init__"))
-    name = path.stem
-    if name in sys.modules or not name.isidentifier() or name in sys.stdlib_module_names:
-        name = f"model_{zlib.crc32(bytes(path)):08x}"
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
+class _FromSource(SourceFileLoader):
+    """Python's cached bytecode misses an edit within the same second, and would litter the user's folder."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(self.get_data(self.path), self.path)
 
 
-def _has_namesake(entry: Path) -> bool:
-    """Whether another module of this name is loaded, and is not an installed library."""
-    module = sys.modules.get(entry.stem)
-    if (
-        module is None
-        or entry.stem in ("__main__", "nncomplexity", "torch")
-        or entry.suffix not in ("", ".py")
-    ):
-        return False
-    places = list(getattr(module, "__path__", None) or filter(None, [getattr(module, "__file__", None)]))
-    loaded = Path(places[0]).resolve() if places else entry
-    # A folder without __init__.py follows sys.path, but the modules already loaded from it do not.
-    is_elsewhere = loaded != entry or len(places) > 1
-    return is_elsewhere and not any(loaded.is_relative_to(library) for library in _LIBRARIES)
+@lru_cache(maxsize=256)
+def _compiled(source: bytes, path: str) -> CodeType:
+    linecache.cache.pop(path, None)
+    return compile(source, path, "exec", dont_inherit=True)
 
 
-def _forget(packages: set[str]) -> dict[str, ModuleType]:
-    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
+def _load(name: str, place: Path) -> None:
+    file, inside = (place / "__init__.py", [str(place)]) if place.is_dir() else (place, None)
+    spec = ModuleSpec(name, None)
+    if file.is_file():
+        spec = spec_from_file_location(name, file, loader=_FromSource(name, str(file))) or spec
+    spec.submodule_search_locations = inside
+    module = sys.modules[name] = module_from_spec(spec)
+    try:
+        if spec.loader:
+            spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    parent, _, child = name.rpartition(".")
+    if parent:
+        setattr(sys.modules[parent], child, module)
+
+
+def _top_folder(file: Path) -> Path | None:
+    """The outermost package: as far up as `__init__.py` files go, or as the relative imports reach."""
+    top, pending, seen = None, [file], {file}
+    while pending:
+        source = pending.pop()
+        for dots, module, names in _RELATIVE_IMPORT.findall(source.read_bytes()):
+            base = source.parents[min(len(dots), len(source.parents)) - 1]
+            top = base if top is None or top.is_relative_to(base) else top
+            target = base.joinpath(*module.decode().split("."))
+            for each in (target, *(target / name.decode() for name in re.findall(rb"\w+", names))):
+                found = {path for path in (Path(f"{each}.py"), each / "__init__.py") if path.is_file()} - seen
+                seen |= found
+                pending += found
+    above = (top or file).parent
+    while (above / "__init__.py").is_file() and above != top:
+        top, above = above, above.parent
+    return top
+
+
+def _search_folders(file: Path, top: Path | None, here: Path) -> list[str]:
+    """Scripts run from the top of their repository, so `models/net.py` may import `utils` from there."""
+    root = (top or file).parent
+    folders = [root, *(each for each in file.parents if each.is_relative_to(root))]
+    for below, folder in islice(zip((root, *root.parents), root.parents, strict=False), MOST_PARENTS):
+        is_top = below == here or any((below / name).exists() for name in PROJECT_FILES)
+        is_public = os.name == "posix" and folder.stat().st_mode & stat.S_IWOTH
+        if is_top or is_public or folder == folder.parent or is_library_file(below):
+            break
+        folders.append(folder)
+    return [*dict.fromkeys(map(str, folders))]
+
+
+def _namesakes(folders: Sequence[str], path: list[str]) -> set[str]:
+    """Loaded modules in whose place the project has one of its own, as another checkout of it does."""
+    names: set[str] = set()
+    for folder in folders:
+        with suppress(OSError):
+            names |= {entry.stem for entry in Path(folder).iterdir() if entry.stem in sys.modules}
+    found = set()
+    for name in names - SHARED:
+        spec = PathFinder.find_spec(name, path) if "." not in name else None
+        if spec and (place := spec.origin or next(iter(spec.submodule_search_locations or ()), None)):
+            loaded = sys.modules[name]
+            # A folder without __init__.py follows sys.path, but the modules already loaded from it do not.
+            if _place_of(loaded) != Path(place) or len(getattr(loaded, "__path__", ())) > 1:
+                found.add(name)
+    return found
+
+
+def _place_of(module: object) -> Path | None:
+    """Its file, or the folder of a package that has none."""
+    members = getattr(module, "__dict__", {})
+    place = members.get("__file__") or next(iter(members.get("__path__") or ()), None)
+    return Path(place).absolute() if isinstance(place, str) else None
+
+
+def _take(packages: Collection[str]) -> dict[str, ModuleType]:
+    names = list(sys.modules) if any(name in sys.modules for name in packages) else []
+    return {name: sys.modules.pop(name) for name in names if name.partition(".")[0] in packages}

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.advice import item_of
 from nncomplexity.frontends.torch.control_flow import HIGHER_ORDER
 from nncomplexity.frontends.torch.rewrites import assign_data
 from nncomplexity.frontends.torch.shadow import Shadow
@@ -35,6 +36,7 @@ class Methods(OnCpu):
             private.SET_DATA: lambda tensor, data: assign_data(tracer, tensor, data),
             private.SET_REQUIRES_GRAD: set_requires_grad,
             torch.Tensor.requires_grad_: set_requires_grad,
+            torch.Tensor.__getitem__: item_of,
             torch.Tensor.tolist: tracer.list_of,
             torch.Tensor.numpy: to_array,
             torch.Tensor.__array__: to_array,

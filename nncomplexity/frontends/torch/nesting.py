@@ -3,13 +3,16 @@
 import copy
 import dataclasses
 import sys
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 
 MOST_LEVELS = 16
+LONGEST_LIST = 10_000
+ABSENT = object()
+"""A gap in a list that is being filled."""
 
 
 def is_record(value: object) -> bool:
@@ -49,6 +52,13 @@ def named_tensors(value: Any, name: str, within: tuple[int, ...] = ()) -> dict[s
     return found
 
 
+def named_parts(value: Any, name: str, levels: int) -> Iterator[tuple[str, Any]]:
+    """`value` and all that it holds, down to so many levels."""
+    yield name, value
+    for key, part in _parts(value).items() if levels else ():
+        yield from named_parts(part, f"{name}.{key}", levels - 1)
+
+
 def with_tensors(value: Any, name: str, make: Callable[[str], Any], within: tuple[int, ...] = ()) -> Any:
     """A copy with `make(name)` for each tensor. Containers are new, so a model may change them."""
     if isinstance(value, torch.Tensor):
@@ -58,15 +68,37 @@ def with_tensors(value: Any, name: str, make: Callable[[str], Any], within: tupl
     old = _parts(value)
     new = {key: with_tensors(part, f"{name}.{key}", make, (*within, id(value))) for key, part in old.items()}
     changed = {key: part for key, part in new.items() if part is not old[key]}
-    is_container = isinstance(value, list | MutableMapping)
-    if not changed and not is_container:
-        return value
+    return _with_parts(value, old, changed) if changed or isinstance(value, list | MutableMapping) else value
+
+
+def _with_parts(value: Any, old: dict[Any, Any], changed: dict[Any, Any]) -> Any:
     if isinstance(value, tuple):
-        return type(value)(*new.values()) if hasattr(value, "_fields") else type(value)(new.values())
+        items = (old | changed).values()
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
     result = copy.copy(value)
     for key, part in changed.items():
-        if is_container:
+        if isinstance(value, list | MutableMapping):
             result[key] = part
         else:
             object.__setattr__(result, key, part)
     return result
+
+
+def with_part(value: Any, path: Sequence[str], part: Any) -> Any:
+    """A copy with `part` at the path. Where nothing is yet, a number makes a list and a name a dict."""
+    if not path:
+        return part
+    step, *rest = path
+    if value is None or value is ABSENT:
+        value = [] if step.isdecimal() else {}
+    old = _parts(value)
+    key = next((key for key in old if str(key) == step), step)
+    if type(value) in (list, tuple) and step.isdecimal():
+        if int(step) >= LONGEST_LIST:
+            raise ValueError(f"a list may have up to {LONGEST_LIST:,} items")
+        items = [*value, *[ABSENT] * (int(step) + 1 - len(value))]
+        items[int(step)] = with_part(items[int(step)], rest, part)
+        return type(value)(items)
+    if key not in old and not isinstance(value, MutableMapping):
+        raise ValueError(f"a {type(value).__name__} has no part '{step}'")
+    return _with_parts(value, old, {key: with_part(old.get(key), rest, part)})

@@ -1,11 +1,9 @@
 """A PyTorch module's weights, and its runs on real tensors. The user's module is never changed."""
 
 import pickle
-import sys
-import warnings
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout
-from pathlib import Path
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -14,18 +12,19 @@ from torch import nn
 from nncomplexity.frontends.arrays import array_of, arrays_in
 from nncomplexity.frontends.tasks import TorchTask
 from nncomplexity.frontends.torch.caches import caches_of
-from nncomplexity.frontends.torch.checkpoints import tensor_of
+from nncomplexity.frontends.torch.checkpoints import Opened, tensor_of
 from nncomplexity.frontends.torch.holdings import Holdings
 from nncomplexity.frontends.torch.inputs import Arguments, callable_of
+from nncomplexity.frontends.torch.isolation import ONE_AT_A_TIME
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.recipe import Recipe
+from nncomplexity.frontends.torch.remarks import Remarks
 from nncomplexity.frontends.torch.source_lines import failure_text
-from nncomplexity.frontends.torch.sources import Source
-from nncomplexity.frontends.torch.state import Snapshot, seeded, set_evaluation_mode
-from nncomplexity.frontends.torch.without_cuda import OnCpu, without_cuda
-from nncomplexity.graph import Shape, Tensor
+from nncomplexity.frontends.torch.state import Snapshot, set_evaluation_mode
+from nncomplexity.frontends.torch.without_cuda import OnCpu
+from nncomplexity.graph import Graph, Shape, Tensor
 from nncomplexity.graph.model import Input, Model
-from nncomplexity.graph.weights import Array, Sample, SavedTensor, Weights, required_values
+from nncomplexity.graph.weights import Array, Sample, SavedTensor, SavedWeights, required_values
 from nncomplexity.support.errors import InputError
 
 
@@ -34,37 +33,33 @@ class RunnableModule(Model):
     runtime_packages = ("torch",)
     is_traceable = True
 
-    def __init__(
-        self,
-        name: str,
-        module: nn.Module,
-        method: str,
-        arguments: Arguments,
-        source: Source | None = None,
-        files: Sequence[Path] = (),
-    ) -> None:
-        self.name = name
-        self.module = module
-        self.method = method
-        self.arguments = arguments
-        self.files = files
+    def __init__(self, opened: Opened, method: str, arguments: Arguments) -> None:
+        self.name, self.module, self.files = opened.name, opened.module, opened.files
+        self.method, self.arguments = method, arguments
         self.inputs: Sequence[Input] = ()
-        self.notes: list[str] = []
-        self.holdings = Holdings(module)
-        self._source = source
+        self.notes = list(opened.notes)
+        self._opened, self._remarks = opened, Remarks()
         self._examples = arguments.tensors()
-        self._snapshot = Snapshot([module])
-        self._caches = caches_of(self._snapshot)
+        with ONE_AT_A_TIME:  # Another thread may have borrowed this very module.
+            self.holdings = Holdings(self.module)
+            self._snapshot = Snapshot([self.module])
+            self._caches = caches_of(self._snapshot)
+
+    def lower(self, shapes: Mapping[str, Shape]) -> Graph:
+        self._remarks = Remarks()  # What was said at a size that failed is of no interest.
+        graph = self.graph_at(shapes)
+        graph.notes += (self._opened.remarks | self._remarks).notes()
+        return graph
+
+    @abstractmethod
+    def graph_at(self, shapes: Mapping[str, Shape]) -> Graph:
+        """As `lower`, without the remarks of the model's code."""
 
     @contextmanager
     def borrowed(self) -> Iterator[Snapshot]:
         """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
         with ExitStack() as stack:
-            stack.enter_context(redirect_stdout(sys.stderr))  # Standard output is the report's.
-            stack.enter_context(warnings.catch_warnings())
-            warnings.simplefilter("ignore")
-            stack.enter_context(seeded())
-            stack.enter_context(without_cuda())
+            stack.enter_context(self._opened.surroundings.entered(self._remarks))
             stack.enter_context(self._caches.kept_free_of_tensors())
             if not self._snapshot.is_up_to_date():
                 self._snapshot = Snapshot([self.module])
@@ -90,9 +85,7 @@ class RunnableModule(Model):
         return tuple(named_tensors(callable_of(self.module, self.method)(*args, **kwargs), "").values())
 
     def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> TorchTask:
-        return TorchTask(
-            pickle.dumps(Recipe.of(self._source or self.module, self.method, self.arguments, shapes))
-        )
+        return TorchTask(pickle.dumps(Recipe.of(self._opened, self.method, self.arguments, shapes)))
 
     @contextmanager
     def traceable(self, shapes: Mapping[str, Shape]) -> Iterator[tuple[Any, Any]]:
@@ -103,8 +96,10 @@ class RunnableModule(Model):
         with self._on_copies({}, "cpu"):
             yield _Wrapper(self.module, call), tuple(self.arguments.real_tensors(shapes).values())
 
-    def weights(self, parameters: Sequence[Tensor]) -> Weights:
+    def weights(self, parameters: Sequence[Tensor]) -> SavedWeights:
         """With the rest of the state dict, so that `load_state_dict` takes them."""
+        if self._opened.open_choice:
+            raise InputError(self._opened.open_choice)
         held = self.holdings.by_id
         state = self.module.state_dict(keep_vars=True)
         saved = {name: held[id(value)].tensor for name, value in state.items() if id(value) in held}
@@ -121,7 +116,7 @@ class RunnableModule(Model):
             )
             tensors += [SavedTensor(name, values, None) for name, values in quantiser]
         names = {tensor.name for tensor in tensors}
-        return Weights(
+        return SavedWeights(
             tensors, self._run_with, {name: t.name for name, t in saved.items() if name not in names}
         )
 
@@ -133,7 +128,7 @@ class RunnableModule(Model):
             return [array_of(t.dequantize() if t.is_quantized else t).copy() for t in self._outputs(inputs)]
 
         try:
-            with self._on_copies(tensors, None):
+            with self._on_copies(tensors, None), OnCpu() if device.type == "cpu" else ExitStack():
                 return [outputs(sample) for sample in samples]
         except Exception as error:
             raise InputError(

@@ -13,6 +13,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from nncomplexity.frontends.torch.source_lines import is_users, place_now
+from nncomplexity.support.patching import replace_attribute
 from nncomplexity.support.threads import OwnThreads
 
 QUESTIONS = ("is_available", "device_count")
@@ -68,11 +69,7 @@ def without_cuda(threads: OwnThreads | None = None, unless_present: bool = False
     use = CudaUse(threads=threads, unless_present=unless_present)
     with ExitStack() as stack:
         for owner, name, stand_in in _stand_ins():
-            if name in vars(owner):
-                stack.callback(setattr, owner, name, vars(owner)[name])
-            else:
-                stack.callback(delattr, owner, name)
-            setattr(owner, name, stand_in)
+            replace_attribute(stack, owner, name, stand_in)
         _uses.append(use)
         stack.callback(_uses.pop)
         yield use
