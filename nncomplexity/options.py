@@ -1,6 +1,5 @@
 """The options for one model. The command line, `profile()` and proposal files share these names."""
 
-import ast
 import os
 import re
 from collections.abc import Mapping
@@ -34,6 +33,9 @@ EXAMPLES = {
     "weights": '"model.safetensors"',
     "method": '"decode"',
     "arguments": "{ channels = 64 }",
+    "arg_file": '"model.json:model"',
+    "call_arguments": '{ qp = 32, state = "None" }',
+    "key": '"params_ema"',
     "path": '"luma.onnx"',
     "planes": '"luma" (or "chroma", "all")',
 }
@@ -60,11 +62,19 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     method: str | None = None
     arguments: dict[str, Any] = {}
     """Keywords for the constructor of a PyTorch model."""
+    arg_file: str | None = None
+    """`FILE[:KEY]`: a JSON or TOML table of such keywords. `arguments` win over it."""
+    call_arguments: dict[str, Any] = {}
+    """Values for the call, by name or by a path such as `dpb.index`."""
+    key: str | None = None
+    """Which of several networks in a checkpoint."""
 
 
 class Options(Settings, frozen=True, kw_only=True):
     trust: bool = False
     """Whether files that can hold code may be loaded. No file can grant this."""
+    proposal_folder: str | None = None
+    """Set where a proposal file names the code to call, and not the user."""
     fps: float | None = None
 
 
@@ -134,14 +144,6 @@ def convert(values: Any, table: type[Table], where: str) -> Table:
         raise InputError(
             f"{where}{name} = {values[name]!r} is not valid ({problem}). Example: {name} = {EXAMPLES[name]}"
         ) from None
-
-
-def keyword_value(text: str) -> Any:
-    """A Python literal, or else the text itself."""
-    try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
-    except (ValueError, SyntaxError):
-        return text
 
 
 def shape_names(options: Settings) -> list[str]:

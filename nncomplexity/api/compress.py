@@ -26,8 +26,7 @@ from nncomplexity.writers import FORMAT_OF_ENDING
 File = str | os.PathLike[str]
 PerWeight = File | Mapping[str, Any]
 COUNTING_OPTIONS = ("convention", "sparse", "precision")
-CHECKPOINT_ENDINGS = (".pt", ".pth", ".ckpt", ".bin", ".tar")
-WEIGHT_ENDINGS = (".safetensors", ".npz", *CHECKPOINT_ENDINGS)
+WEIGHT_ENDINGS = (".safetensors", ".npz", ".pt", ".pth", ".ckpt", ".bin", ".tar")
 MODEL_ENDINGS = (".onnx", ".sadl", ".py", ".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt")
 
 
@@ -87,7 +86,6 @@ def compress(
     at_least: float | None = None,
     exact: str | Sequence[str] = (),
     parameters_only: bool = False,
-    key: str | None = None,
     **model_options: Any,
 ) -> Compressed:
     """Code the weights of `source`: anything that `profile` takes, a weights file, or arrays by name.
@@ -114,7 +112,7 @@ def compress(
         parameters_only=parameters_only or bool(model_options.get("scope")),
     )
     opened = _open(
-        source, [exact] if isinstance(exact, str) else exact, key, request.parameters_only, model_options
+        source, [exact] if isinstance(exact, str) else exact, request.parameters_only, model_options
     )
     given = [importance, deviations, *(samples if isinstance(samples, list) else [samples])]
     files = [*opened.files, *(Path(file) for file in given if isinstance(file, str | os.PathLike))]
@@ -127,21 +125,19 @@ def _per_weight(given: PerWeight | None) -> Mapping[str, Array] | None:
     return None if given is None else {name: array_of(value) for name, value in given.items()}
 
 
-def _open(
-    source: Any, exact: Sequence[str], key: str | None, parameters_only: bool, model_options: dict[str, Any]
-) -> Source:
+def _open(source: Any, exact: Sequence[str], parameters_only: bool, model_options: dict[str, Any]) -> Source:
     call: dict[str, Any] = {
         name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options
     }
     options = make_options(model_options)
-    given = [name for name, value in model_options.items() if value is not None and name != "trust"]
+    given = [
+        name for name, value in model_options.items() if value is not None and name not in ("trust", "key")
+    ]
     if counting := [name for name in given if name in COUNTING_OPTIONS]:
         raise InputError(f"--{counting[0]} has no bearing on the coded size. Leave it out.")
     ending = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
     if ending == ".dcb":
         raise InputError(f"{source} is coded already. Read it with: nncomplexity decompress")
-    if key is not None and ending not in CHECKPOINT_ENDINGS:
-        raise InputError("--key picks a state dict in a PyTorch checkpoint, and this is none. Leave it out.")
     file = read_weights(Path(source), options.trust) if ending in WEIGHT_ENDINGS else None
     if not isinstance(source, Mapping) and (file is None or file.networks):
         return _open_model(source, options, call, exact, parameters_only)
@@ -149,7 +145,7 @@ def _open(
         raise InputError(f"'{given[0]}' is for a model, and these are weights alone. Leave it out.")
     if file is None:
         return Source("weights", contents_by_name(source, exact, {}))
-    contents = contents_by_name(file.state_dicts[file.choose(key)], exact, file.metadata)
+    contents = contents_by_name(file.state_dicts[file.choose(options.key)], exact, file.metadata)
     return Source(file.path.stem, contents, [file.path])
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import islice, product
 from typing import Any
 
-from nncomplexity.options import keyword_value
+from nncomplexity.frontends.keywords import parse_value
 from nncomplexity.support.errors import InputError
 
 MOST_VARIANTS = 10_000
@@ -49,7 +49,7 @@ def _values(name: str, given: Iterable[Any]) -> Sequence[Any]:
 def _expanded(name: str, item: str) -> Iterable[Any]:
     """Both ends of a range belong to it."""
     if not re.match(r"[+-]?[\d.]+\s*\.\.", item):
-        return [keyword_value(item)]
+        return [parse_value(item)]
     match = _RANGE.fullmatch(item)
     first, last, step = (Decimal(part or 1) for part in match.groups()) if match else [Decimal(0)] * 3
     if step <= 0 or last < first:

@@ -1,17 +1,14 @@
 """The options that say how a model is loaded, placed and counted."""
 
-import ast
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from nncomplexity.support.errors import InputError
-
 OPTIONS = {
     "--input WxH": "The picture, in luma samples: 3840x2160, 4K or 1080p.",
-    "--shape [NAME=]DIMS": "One input's shape, such as x=1x16x12x10 or ref=1x64xH/4xW/4. Repeatable.",
+    "--shape [NAME=]DIMS": "One input's shape, such as x=1x16x12x10 or dpb.ref=1x64xH/4xW/4. Repeatable.",
     "--block WxH": "One call covers a block of this size.",
     "--extension N": "One call reads N more luma samples on each side.",
     "--pack N": "One position of the input stands for N×N luma samples.",
@@ -27,11 +24,14 @@ OPTIONS = {
     "--scope MODULE": "Count only this module, such as g_s. Commas separate several.",
     "--rules FILE.py": "Run a file that registers rules for your own operators. Repeatable.",
     "--arg NAME=VALUE": "A keyword for the constructor of a PyTorch model. Repeatable.",
+    "--arg-file FILE[:KEY]": "A JSON or TOML table of keywords for the constructor.",
+    "--call-arg NAME=VALUE": "A number, text or None for the call, such as qp=32 or dpb.index=2. Repeatable.",
     "--weights FILE": "A state dict or safetensors file for a PyTorch model.",
+    "--key NAME": "Which network to take from a checkpoint that has several.",
     "--method NAME": "The method of a PyTorch model to call.  [default: forward]",
     "--trust": "Load files that can hold code: .pt2, TorchScript, pickled modules.",
 }
-REPEATABLE = ("--shape", "--rules", "--arg")
+REPEATABLE = ("--shape", "--rules", "--arg", "--call-arg")
 
 
 def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,11 +40,13 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def with_given(**arguments: Any) -> Any:
         from nncomplexity.frontends.custom import rules_from
+        from nncomplexity.frontends.keywords import parse_keywords
 
         names = (usage.split()[0].removeprefix("--").replace("-", "_") for usage in OPTIONS)
         given = {name: value for name in names if (value := arguments.pop(name)) not in (None, False, ())}
-        if "arg" in given:
-            given["arguments"] = dict(map(_keyword, given.pop("arg")))
+        for name, setting in (("arg", "arguments"), ("call_arg", "call_arguments")):
+            if name in given:
+                given[setting] = parse_keywords(given.pop(name), f"--{name.replace('_', '-')}")
         with rules_from(given.pop("rules", ())):
             return command(given=given, **arguments)
 
@@ -58,13 +60,3 @@ def model_options(command: Callable[..., Any]) -> Callable[..., Any]:
             kind["type"] = click.Path()  # Shells then complete file names.
         decorated = click.option(flag, help=help, **kind)(decorated)
     return decorated
-
-
-def _keyword(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or not name.isidentifier():
-        raise InputError(f"--arg '{text}' is not a keyword. Write it as --arg channels=64.")
-    try:
-        return name, ast.literal_eval({"true": "True", "false": "False"}.get(value, value))
-    except (ValueError, SyntaxError):
-        return name, value

@@ -16,7 +16,7 @@ TORCH_ENDINGS = (
     ".torchscript",
     ".safetensors",
 )
-TORCH_OPTIONS = ("weights", "method", "arguments")
+TORCH_OPTIONS = ("weights", "key", "method", "arguments", "arg_file", "call_arguments")
 
 
 def is_python(source: str) -> bool:

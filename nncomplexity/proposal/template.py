@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from nncomplexity.frontends.keywords import split_arg_file
 from nncomplexity.frontends.sources import is_installed, is_python
 from nncomplexity.graph import ElementType
 from nncomplexity.options import Settings
@@ -42,6 +43,11 @@ def proposal_text(proposal: Proposal, report: Report, folder: Path) -> str:
         own = {name: value for name, value in stated.items() if name not in SHARED}
         if "weights" in own:
             own["weights"] = _relative(own["weights"], folder)
+        if "arg_file" in own:
+            file, key = split_arg_file(own["arg_file"])
+            own["arg_file"] = f"{_relative(file, folder)}:{key}".rstrip(":")
+        if "call_arguments" in own:
+            own["call_arguments"] = {k: "None" if v is None else v for k, v in own["call_arguments"].items()}
         lines += [
             "",
             f"[models.{_key(model.name)}]",

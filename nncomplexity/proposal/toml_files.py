@@ -12,7 +12,8 @@ from nncomplexity.support.errors import InputError, listing
 from nncomplexity.support.files import named_path, read_text
 
 PATH_VALUE = re.compile(
-    r'((?:^|[{,.])[ \t]*(?:path|weights|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"', re.M | re.I
+    r'((?:^|[{,.])[ \t]*(?:path|weights|arg[_-]file|anchor|test|record|curve|baseline)\s*=\s*)"([^"\'\n]*)"',
+    re.M | re.I,
 )
 INTENDED_ESCAPE = re.compile(r"\\\\|\\u[0-9a-fA-F]{4}")
 

@@ -70,6 +70,7 @@ class CpuRunner:
     def settle(self) -> None:
         before = [(tensor, tensor._version) for tensor in self._inputs()]
         self._call()
+        self.notes += self._loaded.notes()
         after = [(id(tensor), tensor._version) for tensor in self._inputs()]
         self._spoils_inputs = after != [(id(tensor), version) for tensor, version in before]
         self._refresh()

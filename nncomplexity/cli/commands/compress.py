@@ -69,7 +69,6 @@ def step(value: str) -> float:
 @click.option(
     "--parameters-only", is_flag=True, help="Leave out the graph, running statistics and other buffers."
 )
-@click.option("--key", metavar="NAME", help="Which state dict to take from a checkpoint that has several.")
 @model_options
 @output_options
 def command(

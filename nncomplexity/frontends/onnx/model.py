@@ -13,7 +13,7 @@ from nncomplexity.frontends.onnx.values import TYPES, Value
 from nncomplexity.frontends.onnx.walk import Walk, flattened
 from nncomplexity.graph import Graph, Shape, Stored, Tensor
 from nncomplexity.graph.model import Model, Task
-from nncomplexity.graph.weights import Weights
+from nncomplexity.graph.weights import SavedWeights
 from nncomplexity.support.errors import InputError, listing
 
 OLDEST_OPSET = 7
@@ -82,7 +82,7 @@ class OnnxModel(Model):
 
         return onnx_task(self.proto, self.files, shapes, fold_constants)
 
-    def weights(self, parameters: Sequence[Tensor]) -> Weights:
+    def weights(self, parameters: Sequence[Tensor]) -> SavedWeights:
         from nncomplexity.frontends.onnx.weights import weights_of
 
         return weights_of(self.proto, self.path and self.path.parent, parameters)

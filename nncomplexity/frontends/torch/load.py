@@ -11,7 +11,7 @@ from nncomplexity.frontends.torch.checkpoints import Opened
 from nncomplexity.frontends.torch.inputs import arguments_for, callable_of
 from nncomplexity.frontends.torch.model import TorchModel
 from nncomplexity.frontends.torch.plans import Plan
-from nncomplexity.frontends.torch.sources import Source, unwrapped
+from nncomplexity.frontends.torch.sources import open_module
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import Input, looks_channels_last
@@ -25,17 +25,7 @@ MOST_TRIALS = 12
 def load_torch(
     source: nn.Module | str, args: Any, kwargs: Mapping[str, Any] | None, options: Options
 ) -> TorchModel:
-    recipe = None
-    if isinstance(source, nn.Module):
-        if options.weights or options.arguments:
-            raise InputError(
-                "A live module is never changed, so it takes neither weights nor constructor arguments. "
-                "Build it as you want it counted."
-            )
-        opened = Opened(type(unwrapped(source)).__name__, unwrapped(source))
-    else:
-        recipe = Source(source, options.arguments, options.weights, options.trust)
-        opened = recipe.open()
+    opened = open_module(source, options)
     if args is None and kwargs is None:
         args, kwargs = opened.args, opened.kwargs
     if args is not None and not isinstance(args, tuple | list):
@@ -46,9 +36,8 @@ def load_torch(
     unnamed = len(options.shape) - len(names)
     weights = (each for each in module.parameters() if nn.parameter.is_lazy(each) or each.dim() > 1)
     dtype = next((each.dtype for each in weights if each.is_floating_point()), torch.float32)
-    arguments = arguments_for(call, args, kwargs, names, unnamed, dtype)
-    model = TorchModel(opened.name, module, method, arguments, recipe, opened.files)
-    model.notes += opened.notes
+    arguments = arguments_for(call, args, kwargs, options, dtype)
+    model = TorchModel(opened, method, arguments)
     model.inputs = _inputs(model, opened, infer=len(set(arguments.open) - set(names)) > unnamed)
     model.sizes_are_examples = opened.open_sizes is None
     return model

@@ -1,6 +1,5 @@
 """A PyTorch module as a Model: one shape-only run for each set of input shapes."""
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
@@ -10,30 +9,18 @@ import torch
 from torch import nn
 
 from nncomplexity.frontends.torch import private
-from nncomplexity.frontends.torch.inputs import EXAMPLE_HINT, callable_of, real_input
+from nncomplexity.frontends.torch.advice import explained
+from nncomplexity.frontends.torch.inputs import callable_of, real_input
 from nncomplexity.frontends.torch.layouts import dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
 from nncomplexity.frontends.torch.nesting import named_tensors
 from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.recorder import Halt
 from nncomplexity.frontends.torch.running import RunnableModule
-from nncomplexity.frontends.torch.source_lines import failure_text, place_of
+from nncomplexity.frontends.torch.source_lines import failure_text
 from nncomplexity.frontends.torch.state import set_evaluation_mode
 from nncomplexity.frontends.torch.trace import Tracer
-from nncomplexity.graph import Graph, Node, Shape, Tensor, every_node, shape_text
-from nncomplexity.graph.model import ShapeError
-from nncomplexity.support.errors import InputError
-
-NOT_THE_SIZE = (
-    TypeError,
-    AttributeError,
-    NameError,
-    ImportError,
-    KeyError,
-    OSError,
-    NotImplementedError,
-    SystemExit,
-)
+from nncomplexity.graph import Graph, Node, Shape, Tensor, every_node
 
 
 class TorchModel(RunnableModule):
@@ -43,7 +30,7 @@ class TorchModel(RunnableModule):
     def _plans(self) -> dict[Any, Plan]:
         return {}
 
-    def lower(self, shapes: Mapping[str, Shape]) -> Graph:
+    def graph_at(self, shapes: Mapping[str, Shape]) -> Graph:
         return self.trace(shapes, Tracer(self.holdings, self._plans))
 
     def trace(self, shapes: Mapping[str, Shape], tracer: Tracer) -> Graph:
@@ -59,7 +46,9 @@ class TorchModel(RunnableModule):
                         f"With those zeros the model failed, and the count ends: {failure_text(error)}."
                     )
                 if not tracer.halt:
-                    raise self._explained(error, shapes, tracer) from error
+                    failed, operator = tracer.failed_call or (None, None)
+                    cause = operator if failed is error else None
+                    raise explained(error, self.name, self.arguments, shapes, cause) from error
             finally:
                 tracer.finish()
         graph.notes += tracer.notes("random inputs" if self.arguments.open else "the example's values")
@@ -90,23 +79,6 @@ class TorchModel(RunnableModule):
         graph.outputs = [tracer.value_of(tensor).tensor for tensor in named_tensors(returned, "").values()]
         if set_up:
             graph.nodes = _without_unused(tracer.nodes, set_up, graph.outputs)
-
-    def _explained(self, error: BaseException, shapes: Mapping[str, Shape], tracer: Tracer) -> InputError:
-        if isinstance(error, InputError):
-            return error
-        text = failure_text(error)
-        if tracer.failed_call and tracer.failed_call[0] is error:
-            text = f"{tracer.failed_call[1]} fails with {text}"
-        if re.search("data pointer|data is not allocated", str(error)):
-            return InputError(
-                f"{self.name} hands a tensor's memory to native code, whose work cannot be counted, at "
-                f"{place_of(error)}. Wrap that code with torch.library.custom_op, and register a rule for it."
-            )
-        if self._examples and not isinstance(error, NOT_THE_SIZE):
-            return ShapeError(f"{text}.")
-        inputs = ", ".join(f"{name} = {shape_text(shapes[name])}" for name in self._examples)
-        remedy = f" If it takes other inputs, give --shape, or {EXAMPLE_HINT}." if self.arguments.open else ""
-        return InputError(f"{self.name} failed on {inputs or 'no input'}: {text}.{remedy}")
 
 
 def _flat_input(example: torch.Tensor, shape: Shape, seed: int) -> torch.Tensor:
