@@ -92,6 +92,8 @@ def test_a_mask_is_known_by_its_values(name):
 
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_an_export_keeps_learned_numbers_and_literals_apart(dynamo, tmp_path):
+    pytest.importorskip("onnxscript")
+
     def run(net, x):
         return torch.max(x * net.keep + 0.3 * net.conv(x) * net.mul, net.floor) / 7
 

@@ -1,6 +1,7 @@
 """The tensors that a module holds: parameters, buffers, plain attributes and packed quantised weights."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,8 @@ from torch import nn
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.layouts import Layout, element_type, layout_of
-from nncomplexity.frontends.torch.values import UnavailableError, as_array
+from nncomplexity.frontends.torch.values import UnavailableError, as_array, flattened
+from nncomplexity.frontends.torch.wrappers import parts_of, stored_type, unwrapped
 from nncomplexity.graph import Role, Stored, Tensor
 from nncomplexity.support.errors import InputError
 
@@ -25,12 +27,18 @@ class Held:
     def flat(self) -> torch.Tensor:
         if self.data.is_meta:
             raise UnavailableError("the model's weights are on the meta device")
+        if parts_of(self.data):
+            return flattened(unwrapped(self.data).cpu(), self.layout, ())
         if self.data.layout is not torch.strided:
             return self.data.to_dense().cpu().flatten()
         return self.data.as_strided((self.layout.extent,), (1,)).to("cpu", copy=True)
 
     def array(self) -> Any:
         if self.data.is_meta:
+            return None
+        if parts_of(self.data):
+            with suppress(UnavailableError):
+                return as_array(unwrapped(self.data))
             return None
         return as_array(self.data.dequantize() if self.data.is_quantized else self.data.to_dense())
 
@@ -39,9 +47,9 @@ def hold(tensor: torch.Tensor, name: str, stored: Stored | None) -> Held:
     layout = layout_of(tensor)
     if stored and "sparse" in str(tensor.layout):
         stored.sparse_values = (tensor.coalesce() if tensor.is_sparse else tensor).values().numel()
-    held = Held(
-        tensor.detach(), layout, Tensor(name, layout.shape, element_type(layout.dtype), stored=stored)
-    )
+    codes = next(iter(parts_of(tensor).values()), None)
+    element = element_type(layout.dtype) if codes is None else stored_type(tensor, codes)
+    held = Held(tensor.detach(), layout, Tensor(name, layout.shape, element, stored=stored))
     held.tensor.source = held.array
     return held
 
@@ -71,6 +79,8 @@ class Holdings:
         self.by_id: dict[int, Held] = {}
         self.by_memory: dict[int, list[Held]] = {}
         self.packed: dict[int, list[torch.Tensor | None]] = {}
+        self.wrappers: set[int] = set()
+        """The ids of the tensors that hold codes and scales inside."""
         self.stored: list[Tensor] = []
         self.owned: dict[Path, list[Tensor]] = {}
         """The parameters that each module holds itself."""
@@ -125,8 +135,21 @@ class Holdings:
                 self.stored.append(held.tensor)
             held = self.by_id[id(tensor)] = twin or held
             self._alive.append(tensor)
+            if parts := parts_of(tensor):
+                self.wrappers.add(id(tensor))
+                self._add_parts(held, parts)
         if learned:
             self.owned.setdefault(path, []).append(held.tensor)
+
+    def _add_parts(self, wrapper: Held, parts: dict[str, torch.Tensor]) -> None:
+        """Code that reads the codes itself reads a view of the wrapper, so that they count once."""
+        (_, codes), *others = parts.items()
+        self.by_memory.setdefault(memory_of(codes), [wrapper])
+        for name, part in others:
+            if id(part) not in self.by_id:
+                stored = Stored(learned=False, category=Role.QUANTISER.value)
+                self.by_id[id(part)] = hold(part, f"{wrapper.tensor.name}.{name}", stored)
+                self.stored.append(self.by_id[id(part)].tensor)
 
     def _add_packed(self, packed: Any, path: Path) -> None:
         owner = tuple(name for name in path if name != "_packed_params")

@@ -12,7 +12,7 @@ from nncomplexity.graph.operations import Operation
 
 QUANTISER = dict.fromkeys(
     (
-        *("scale", "scales", "zero_point", "zero_points", "fake_quant_enabled"),
+        *("scale", "scales", "zero_point", "zero_points", "shift", "fake_quant_enabled"),
         *("observer_on", "fake_quant_on", "running_min", "running_max"),
     ),
     Role.QUANTISER,

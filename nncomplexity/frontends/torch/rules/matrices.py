@@ -11,6 +11,7 @@ from nncomplexity.graph import operations as op
 FACTORS = dict.fromkeys(
     ("other", "mat1", "mat2", "mat", "vec", "vec1", "vec2", "batch1", "batch2", "tensor"), Role.FACTOR
 )
+SCALES = dict.fromkeys(("scale_a", "scale_b", "scale_result"), Role.QUANTISER)
 
 
 def _product(left: Operand, right: Operand) -> op.Contraction:
@@ -23,13 +24,16 @@ def _product(left: Operand, right: Operand) -> op.Contraction:
 
 
 @rule("linear", weight=Role.FACTOR, input=Role.FACTOR, bias=Role.BIAS)
+@rule("_weight_int8pack_mm", self=Role.FACTOR, mat2=Role.FACTOR, scales=Role.QUANTISER)
+@rule("quanto::qbytes_mm", A=Role.FACTOR, B=Role.FACTOR, scales=Role.QUANTISER)
 def _linear(call: TorchCall) -> Iterator[op.Operation]:
-    source, weight = call["input"].shape, call["weight"].shape
+    source, weight = (operand.shape for operand in call.all_operands()[:2])
     summed = ((len(source) - 1,), (len(weight) - 1,))
     yield op.Contraction(1, prod(source[:-1]), source[-1], prod(weight[:-1]), 0, 1, summed)
 
 
 @rule("matmul mm bmm mv dot vdot _int_mm", self=Role.FACTOR, **FACTORS)
+@rule("_scaled_mm", self=Role.FACTOR, bias=Role.BIAS, **FACTORS, **SCALES)
 def _matmul(call: TorchCall) -> Iterator[op.Operation]:
     yield _product(*call.all_operands()[:2])
 

@@ -33,6 +33,10 @@ always(
 always(op.Indexing((1,)), "channel_shuffle native_channel_shuffle")
 always(op.Quantisation(), "quantize_per_tensor quantize_per_channel quantize_per_tensor_dynamic", **QUANTISER)
 always(op.Quantisation(inverse=True), "dequantize")
+for _prefix, _is_inverse in (("quantize", False), ("dequantize", True)):
+    _names = (f"quantized_decomposed::{_prefix}_per_{unit}" for unit in ("tensor", "channel", "token"))
+    always(op.Quantisation(_is_inverse), " ".join(_names), **QUANTISER)
+always(op.Quantisation(), "quanto::quantize_symmetric quanto::quantize_affine", **QUANTISER)
 always(
     op.Generation(),
     "empty empty_strided empty_permuted zeros ones full eye arange range linspace logspace scalar_tensor "
