@@ -11,6 +11,7 @@ from nncomplexity.frontends.torch.rewrites import assign_data
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.frontends.torch.without_cuda import OnCpu
+from nncomplexity.frontends.torch.wrappers import plain_layers
 
 
 class Methods(OnCpu):
@@ -43,5 +44,8 @@ class Methods(OnCpu):
             torch.Tensor.__repr__: Shadow.__repr__,
             torch.Tensor.__deepcopy__: Shadow.__deepcopy__,
         }
+        self.handlers |= plain_layers(
+            tracer.holdings.wrappers, lambda t: tracer.shadow_of(tracer.value_of(t))
+        )
         for operator, handler in HIGHER_ORDER.items():
             self.handlers[operator] = lambda *args, handler=handler: handler(tracer, self, *args)

@@ -9,6 +9,8 @@ import torch
 from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from nncomplexity.frontends.torch.autocast import cuda_autocast_on_cpu
+
 _C: Any = torch._C
 _COMPOSITE = _C.DispatchKey.CompositeImplicitAutograd
 _make_wrapper: Any = torch.Tensor._make_wrapper_subclass
@@ -53,6 +55,7 @@ def whole_operators() -> Iterator[None]:
         # Autocast keeps its copies of weights until its outermost block ends, which may be the caller's.
         stack.callback(torch.clear_autocast_cache)
         torch.clear_autocast_cache()
+        stack.enter_context(cuda_autocast_on_cpu())
         if "torch._dynamo" in sys.modules:
             stance = getattr(torch.compiler, "set_stance", None)  # From PyTorch 2.6.
             stack.enter_context(stance("force_eager") if stance else torch._dynamo.config.patch(disable=True))
@@ -70,6 +73,17 @@ class Untraced:
     def __exit__(self, *failure: object) -> None:
         for guard in reversed(self._guards):
             guard.__exit__(*failure)
+
+
+@contextmanager
+def only_subclasses() -> Iterator[None]:
+    """No mode sees the tensors, but a tensor subclass answers for itself, even inside `Untraced`."""
+    with ExitStack() as stack:
+        stack.enter_context(_C.DisableTorchFunction())
+        stack.enter_context(torch.utils._python_dispatch._disable_current_modes())
+        for key in (_C.DispatchKey.Python, _C.DispatchKey.PythonTLSSnapshot):
+            stack.enter_context(_C._SetExcludeDispatchKeyGuard(key, False))
+        yield
 
 
 def is_higher_order(operator: Any) -> bool:

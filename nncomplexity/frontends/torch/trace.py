@@ -10,6 +10,7 @@ from nncomplexity.frontends.torch.plans import NeedsRealRunError, Plan
 from nncomplexity.frontends.torch.questions import Questions
 from nncomplexity.frontends.torch.rewrites import Rewrite, rewrite_for
 from nncomplexity.frontends.torch.shadow import Value
+from nncomplexity.frontends.torch.wrappers import is_left_to_its_class
 from nncomplexity.graph import shape_text
 
 
@@ -23,6 +24,8 @@ class Tracer(Questions):
         self._operators: dict[int, tuple[Operator, Rewrite | None]] = {}
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if is_left_to_its_class(types, args, self.holdings.wrappers):
+            return NotImplemented
         if id(func) not in self._operators:
             if private.is_higher_order(func):
                 raise self.stop(f"{func.name()} runs functions of its own, which cannot be followed")

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
+from nncomplexity.frontends.torch.autocast import construct_as_asked
 from nncomplexity.frontends.torch.source_lines import is_users, place_now
 from nncomplexity.support.patching import replace_attribute
 from nncomplexity.support.threads import OwnThreads
@@ -176,6 +177,7 @@ def _stand_ins() -> list[tuple[Any, str, _StandIn]]:
         (nn.DataParallel, "DataParallel"): {"forward": _inner_call},
         (nn.parallel.DistributedDataParallel, "DistributedDataParallel"): {"forward": _inner_call},
         (nn.parallel, "torch.nn.parallel"): {"data_parallel": _data_parallel},
+        (torch.autocast, "torch.autocast"): {"__init__": construct_as_asked},
         (torch, "torch"): {
             "load": partial(_load, torch.load),
             "set_default_device": _nothing,
