@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
+from typing import NamedTuple
 
-from nncomplexity.analyses.diagram.dot import Drawing, copies_of, dot_source
+from nncomplexity.analyses.diagram.dot import SHEET_INCHES, Drawing, copies_of, dot_source
 from nncomplexity.analyses.diagram.families import Family, families_of
-from nncomplexity.analyses.diagram.page import HEIGHT, WIDTH, is_in, size_of
+from nncomplexity.analyses.diagram.page import PAGE_INCHES, is_in, printed_height, side_by_side
 from nncomplexity.document import Block, Cell, Figure, ImageFormat, Number, Table
 from nncomplexity.report.complexity import ModelReport
 from nncomplexity.report.diagram import Outline, Panel
@@ -20,7 +21,14 @@ DPI = 240
 STANDARD_ERROR = 2
 MOST_PAGES = 3
 """Beyond this, the cheapest networks of a contribution are drawn as overviews."""
+PAGE_POINTS, ROW_POINTS, CAPTION_POINTS = 648, 16, 40
 SYMBOLS = {"C": "channels", "N": "copies", "S": "a shape"}
+
+
+class _Entry(NamedTuple):
+    drawing: Drawing
+    tables: list[Table]
+    remark: str = ""
 
 
 def families(models: Sequence[ModelReport]) -> list[Family]:
@@ -30,23 +38,20 @@ def families(models: Sequence[ModelReport]) -> list[Family]:
 def diagram_blocks(models: Sequence[ModelReport]) -> list[Block]:
     """A diagram for each family, narrow ones side by side, and what their symbols stand for."""
     every = families(models)
-    whole = [family.drawing() for family in every]
-    drawings = list(whole)
+    entries = [_Entry(family.drawing(), [_symbols(family)] if family.symbols() else []) for family in every]
     cost = {model.name: model.kmac_per_pixel or 0 for model in models}
     for index in sorted(range(len(every)), key=lambda index: cost[every[index].costliest]):
-        if sum(_size(shelf)[1] for shelf in _shelves(drawings)) > MOST_PAGES * HEIGHT:
-            drawings[index] = every[index].overview()
-    # An overview has no symbols.
-    tables = {
-        drawing.name: _symbols(family)
-        for family, drawing, full in zip(every, drawings, whole, strict=True)
-        if family.symbols() and drawing == full
-    }
+        if _pages(_shelves(entries)) <= MOST_PAGES:
+            break
+        if overview := every[index].overview():
+            entries[index] = _Entry(overview, [], " (overview)")
     blocks: list[Block] = []
-    for shelf in _shelves(drawings):
-        names = "; ".join(each.name + " (overview)" * (each not in whole) for each in shelf)
-        blocks.append(_figure(f"Network visualization: {names}", shelf))
-        blocks += [tables[each.name] for each in shelf if each.name in tables]
+    for shelf in _shelves(entries):
+        names = "; ".join(each.drawing.name + each.remark for each in shelf)
+        has_tables = any(each.tables for each in shelf)
+        inches = (PAGE_INCHES[0], _heights(shelf)[0] / 72) if has_tables else PAGE_INCHES
+        blocks.append(_figure(f"Network visualization: {names}", [each.drawing for each in shelf], inches))
+        blocks += [table for each in shelf for table in each.tables]
     return blocks
 
 
@@ -61,24 +66,40 @@ def all_diagrams(models: Sequence[ModelReport]) -> list[Block]:
         if model.outline:
             alike.setdefault(repr(model.outline), (model.outline, []))[1].append(model.name)
     drawings = [Drawing(outline, ", ".join(names)) for outline, names in alike.values()]
-    return [_figure("Network visualization", drawings, on_page=len(drawings) == 1)] if drawings else []
+    inches = SHEET_INCHES if len(drawings) > 1 else PAGE_INCHES
+    return [_figure("Network visualization", drawings, inches)] if drawings else []
 
 
-def _size(drawings: Sequence[Drawing]) -> tuple[float, float]:
-    width, height = size_of([panel for drawing in drawings for panel in drawing.panels])
-    return width, min(height, HEIGHT)
+def _panels(entries: Sequence[_Entry]) -> list[Panel]:
+    return [panel for entry in entries for panel in entry.drawing.panels]
 
 
-def _shelves(drawings: Sequence[Drawing]) -> list[list[Drawing]]:
+def _shelves(entries: Sequence[_Entry]) -> list[list[_Entry]]:
     """Each drawing stands beside the first ones that leave room for it."""
-    shelves: list[list[Drawing]] = []
-    for drawing in drawings:
-        shelf = next((shelf for shelf in shelves if _size([*shelf, drawing])[0] < WIDTH), None)
-        if shelf:
-            shelf.append(drawing)
+    shelves: list[list[_Entry]] = []
+    for entry in entries:
+        if shelf := next((shelf for shelf in shelves if side_by_side(_panels([*shelf, entry]))), None):
+            shelf.append(entry)
         else:
-            shelves.append([drawing])
+            shelves.append([entry])
     return shelves
+
+
+def _heights(shelf: Sequence[_Entry]) -> list[float]:
+    """In points: the figure's, which leaves room for its tables on the same page if it can, and theirs."""
+    tables = [(len(table.rows) + 2) * ROW_POINTS for entry in shelf for table in entry.tables]
+    room = 72 * PAGE_INCHES[1] - sum(tables) - CAPTION_POINTS * len(tables)
+    return [printed_height(_panels(shelf), room), *tables]
+
+
+def _pages(shelves: Sequence[Sequence[_Entry]]) -> int:
+    """About as many as a word processor needs, which splits no figure and no table."""
+    pages, free = 0, 0.0
+    for height in (height + CAPTION_POINTS for shelf in shelves for height in _heights(shelf)):
+        if height > free:
+            pages, free = pages + 1, PAGE_POINTS
+        free -= height
+    return pages
 
 
 def _symbols(family: Family) -> Table:
@@ -136,9 +157,9 @@ def _steps(drawing: Drawing, panel: Panel) -> Table:
     return Table(f"{panel.title or 'Network'} of {drawing.name}", header, rows, notes)
 
 
-def _figure(title: str, drawings: Sequence[Drawing], on_page: bool = True) -> Figure:
+def _figure(title: str, drawings: Sequence[Drawing], inches: tuple[float, float] = PAGE_INCHES) -> Figure:
     def draw(format: ImageFormat) -> bytes:
-        source = dot_source(drawings, on_page)
+        source = dot_source(drawings, inches)
         if format == "dot":
             return source.encode()
         require_extra("plots", "Drawing the network", "pygraphviz", "PIL")

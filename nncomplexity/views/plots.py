@@ -41,7 +41,7 @@ class Plot:
     steps: bool = False
     """Whether each value holds until the next x."""
 
-    def paint(self, axes: Any) -> None:
+    def paint(self, axes: Any, with_legend: bool = True) -> None:
         from matplotlib.ticker import FuncFormatter
 
         axes.set(xlabel=label(self.x_label), ylabel=label(self.y_label))
@@ -65,7 +65,7 @@ class Plot:
             axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axes.yaxis.set_minor_formatter(FuncFormatter(minor_labels(max(values) / min(values))))
         axes.grid(alpha=0.3)
-        if any(line.name for line in self.series):
+        if with_legend and any(line.name for line in self.series):
             legend = axes.legend(lines, [" "] * len(lines))
             for text, line in zip(legend.get_texts(), self.series, strict=True):
                 text.set_text(label(line.name))  # legend() would drop a name that starts with _.
@@ -85,10 +85,14 @@ def plot_grid(title: str, plots: Sequence[tuple[str, Plot]]) -> Figure:
         import matplotlib
 
         with matplotlib.rc_context({"font.size": 10 - columns}):
+            explained: list[str] = []
             for place, (name, plot) in enumerate(plots, 1):
-                plot.paint(canvas.add_subplot(rows, columns, place, title=label(name, 90 // columns)))
+                axes = canvas.add_subplot(rows, columns, place, title=label(name, 90 // columns))
+                names = [line.name for line in plot.series]
+                plot.paint(axes, with_legend=names != explained)
+                explained = names
 
-    return drawn(title, paint, (INCHES[0], max(2.4, rows * 4.6 / columns)))
+    return drawn(title, paint, (INCHES[0], max(2.4, rows * 5.2 / columns)))
 
 
 def drawn(title: str, paint: Callable[[Any], None], inches: tuple[float, float] = INCHES) -> Figure:

@@ -111,7 +111,7 @@ def _full(report: Report, format: str, layout: Layout) -> list[Block]:
         if coded.points is not False:
             section("Rate points", results.points_tables(coded), folded=True)
     for model in report.models:
-        has_modules = any(layer.module for layer in model.layers)
+        has_modules = any(layer.module and layer.macs for layer in model.layers)
         depth = layout.depth or (DEPTHS.get(format, USUAL_DEPTH) if has_modules else None)
         own = diagram.diagram_blocks([model]) if len(report.models) > 1 else []
         own += [*_details(model, depth, with_layers=True), layers.memory_figure(model)]

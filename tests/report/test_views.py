@@ -12,6 +12,8 @@ from nncomplexity import profile
 from nncomplexity.cli.commands.results import command as results_command
 from nncomplexity.ctc.schema import ResultsSpec
 from nncomplexity.ctc.sequences import CLASSES
+from nncomplexity.report.training import Curve, Line, Training
+from nncomplexity.views.training import training_blocks
 from tests.border.networks import Net
 from tests.diagram.test_families import report_of, residual
 from tests.onnx_models import FIXTURES
@@ -132,6 +134,13 @@ def test_subtotals_name_the_models_that_they_leave_out(tmp_path):
     proposal.write_text(proposal.read_text().replace("[models.m0]", '[models.m0]\nplanes = "luma"'))
     note = "The luma subtotal leaves out the models that are for all planes: m1."
     assert note in profile(proposal).render("markdown")
+
+
+def test_many_learning_curves_are_one_picture():
+    curves = [Curve(f"run {number}", "Epoch", [Line("L1", [1, 2], [2, 1])]) for number in range(12)]
+    _, figure = training_blocks(Training(curves=curves), points=False)
+    drawn = figure.draw("svg").decode()
+    assert all(f"<!-- {curve.name} -->" in drawn for curve in curves) and drawn.count("<!-- L1 -->") == 1
 
 
 def test_a_markdown_file_links_its_pictures(report, tmp_path):

@@ -13,11 +13,11 @@ from nncomplexity.analyses.diagram.page import (
     FONT_POINTS,
     PAGE_INCHES,
     SIGNS,
-    WIDTH,
     Plan,
     is_in,
     is_sign,
     lines_of,
+    side_by_side,
 )
 from nncomplexity.document import printable
 from nncomplexity.report.diagram import Box, Frame, Kind, Outline, Panel, Row
@@ -38,7 +38,7 @@ TERMINAL = 'shape=box style=rounded margin="0.06,0.03" width=0 height=0'
 TABLE = 'border="1" color="#8a8a8a" cellborder="0" cellspacing="0" cellpadding="2"'
 LETTERS_OF_NAME = 40
 SHEET_INCHES = (33, 33)
-"""Programs refuse to open a PNG file that is much larger."""
+"""For several drawings off a page. Programs refuse to open a PNG file that is much larger."""
 SMALL = FONT_POINTS - 1.5
 
 
@@ -53,18 +53,18 @@ class Drawing(NamedTuple):
         return [self.outline.network, *self.outline.blocks]
 
 
-def dot_source(drawings: Sequence[Drawing], on_page: bool = True) -> str:
-    """Several drawings get their names. Off a page, the picture grows so that the text keeps its size."""
+def dot_source(drawings: Sequence[Drawing], inches: tuple[float, float] = PAGE_INCHES) -> str:
+    """Several drawings get their names. The picture is scaled down if it is larger than `inches`."""
     panels = [panel for drawing in drawings for panel in drawing.panels]
-    columns = len(panels) if sum(Plan(panel).width for panel in panels) <= WIDTH else 1
-    if not on_page:
+    columns = len(panels) if side_by_side(panels) else 1
+    if inches == SHEET_INCHES:
         columns = math.ceil(math.sqrt(len(panels)))
-    width, height = PAGE_INCHES if on_page else SHEET_INCHES
+    width, height = inches
     lines = [
         "digraph network {",
         f"  // {printable(', '.join(drawing.name for drawing in drawings))}.",
         f"  graph [fontname=Arial fontsize={FONT_POINTS} bgcolor=white margin=0 pad=0.06 "
-        f'nodesep=0.16 ranksep=0.18 size="{width},{height}" pack=14 packmode="array_it{columns}"];',
+        f'nodesep=0.16 ranksep=0.18 size="{width:g},{height:.3g}" pack=14 packmode="array_it{columns}"];',
         f'  node [fontname=Arial fontsize={FONT_POINTS} shape=plain color="{INK}" penwidth=0.7];',
         f'  edge [arrowsize=0.5 penwidth=0.8 color="{INK}"];',
     ]

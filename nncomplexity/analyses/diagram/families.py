@@ -46,11 +46,11 @@ class Family:
         differ = len({each.macs for each in self.members.values()}) > 1 or bool(symbols)
         return Drawing(outline, ", ".join(self.members), self.costliest * differ)
 
-    def overview(self) -> Drawing:
+    def overview(self) -> Drawing | None:
         """The costliest member in less room, if it has such a form."""
         whole = self.members[self.costliest]
         if whole.overview is None:
-            return self.drawing()
+            return None
         small = Outline(whole.macs, whole.exact, whole.overview, [])
         return Drawing(small, ", ".join(self.members), self.costliest * (len(self.members) > 1))
 

@@ -8,7 +8,7 @@ from nncomplexity.report.diagram import Box, Frame, Panel, Row
 
 PAGE_INCHES = (6.25, 7.9)
 FONT_POINTS = 9
-SMALLEST_FONT_POINTS = 7
+SMALLEST_FONT_POINTS, FONT_POINTS_OVER_A_TABLE = 7, 6.5
 WIDTH, HEIGHT = (72 * side * FONT_POINTS / SMALLEST_FONT_POINTS for side in PAGE_INCHES)
 """The largest drawing that is still readable once it is scaled to the page."""
 QUARTER = (WIDTH / 2, HEIGHT / 2)
@@ -62,11 +62,18 @@ class Plan:
         return self.width <= room[0] and self.height <= room[1]
 
 
-def size_of(panels: Sequence[Panel]) -> tuple[float, float]:
-    """Panels stand side by side if they fit the page so, and else one below another."""
+def printed_height(panels: Sequence[Panel], wanted: float) -> float:
+    """Once the picture is scaled to the page, and further to `wanted` points as far as it stays readable."""
     plans = [Plan(panel) for panel in panels]
     widths, heights = [plan.width for plan in plans], [plan.height for plan in plans]
-    return (sum(widths), max(heights)) if sum(widths) <= WIDTH else (WIDTH, sum(heights))
+    width, height = (sum(widths), max(heights)) if side_by_side(panels) else (max(widths), sum(heights))
+    tallest = max(wanted, min(height, HEIGHT) * FONT_POINTS_OVER_A_TABLE / FONT_POINTS)
+    return min(height * 72 * PAGE_INCHES[0] / max(width, 72 * PAGE_INCHES[0]), tallest)
+
+
+def side_by_side(panels: Sequence[Panel]) -> bool:
+    """Whether the panels fit the page so. Else they stand one below another."""
+    return sum(Plan(panel).width for panel in panels) <= WIDTH
 
 
 def _ranks(panel: Panel) -> list[int]:
