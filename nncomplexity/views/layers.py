@@ -44,10 +44,11 @@ def _cost_cells(part: Layer | _Module | ModelReport, model: ModelReport, exact: 
 
 
 def modules_block(model: ModelReport, depth: int) -> Block:
-    if not any(layer.module for layer in model.layers):
+    costly = [layer for layer in model.layers if layer.macs or layer.parameters]
+    if not any(layer.module for layer in costly):
         return Paragraph(f"{model.name} records no module names. Its layers are listed by --layers.")
     root = _Module()
-    for layer in model.layers:
+    for layer in costly:
         module = root
         for part in layer.module.split(".") if layer.module else ["(top level)"]:
             module = module.children.setdefault(part, _Module())
