@@ -74,7 +74,8 @@ def explained(
             f"{name} hands a tensor's memory to native code, whose work cannot be counted, at "
             f"{place_of(error)}. Wrap that code with torch.library.custom_op, and register a rule for it."
         )
-    text = f"{operator} fails with {failure_text(error)}" if operator else failure_text(error)
+    text = re.sub(r"(?<=['\s])Shadow\b", "Tensor", failure_text(error))  # Our stand-in for a tensor.
+    text = f"{operator} fails with {text}" if operator else text
     inputs = ", ".join(f"{each} = {shape_text(shapes[each])}" for each in arguments.tensors())
     problem = f"{name} failed on {inputs or 'no input'}: {text}."
     remedy = advice_for(error) or _advice_on_arguments(error, arguments)
@@ -103,6 +104,9 @@ def _advice_on_arguments(error: BaseException, arguments: Arguments) -> str:
     lists = [name for name in arguments.built(list) if _is_named(name, line) and ".shape" not in line]
     if lists and _TOO_SHORT.search(message):
         return f" Give '{lists[0]}' as many items as the model reads, each as --shape {lists[0]}.N=1x3xHxW."
+    if "NoneType" in message and arguments.left_none:
+        name = _suspect(arguments.left_none, line)
+        return f" '{name}' is None unless you give it, with --call-arg {name}=VALUE or with --shape."
     if _WRONG_TYPE.search(message):
         return (
             " The types do not fit. Name a function that returns (module, example_args) in the right types."

@@ -36,6 +36,8 @@ class Arguments:
     """Inputs that have no example. An empty tensor holds the place and the type of each."""
     containers: dict[str, type] = field(default_factory=dict)
     """The lists and dictionaries that paths in --shape and --call-arg lead through."""
+    left_none: list[str] = field(default_factory=list)
+    """The optional arguments that are None, because nobody gave them."""
 
     def tensors(self) -> dict[str, torch.Tensor]:
         named = (named_tensors(value, name) for name, value in (self.args | self.kwargs).items())
@@ -126,6 +128,8 @@ def arguments_for(
                 found.open.append(path)
         for path in stated.get(name, ()):
             found.containers |= _containers(target[name], name, path)
+    given = found.args | found.kwargs
+    found.left_none = [name for name, p in named.items() if p.default is None and name not in given]
     return found
 
 
