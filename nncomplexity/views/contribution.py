@@ -151,11 +151,11 @@ def _borders(report: Report, ranges: bool) -> Cell:
         if (border := model.border)
     }
     if ranges:
-        own = dict(texts)
-        for family in families(report.models):
-            texts |= with_ranges({name: own[name] for name in family.members if name in own})
-        if len(set(texts.values())) > MOST_LINES:
-            texts = with_ranges(own)
+        family_of = {name: n for n, family in enumerate(families(report.models)) for name in family.members}
+        # A range over what the author chose would claim more than holds for any one model.
+        setup = {m.name: (m.planes, m.geometry.block, m.geometry.extension) for m in report.models}
+        merged = with_ranges(texts, lambda name: (setup[name], family_of.get(name, name)))
+        texts = merged if len(set(merged.values())) <= MOST_LINES else with_ranges(texts, setup.get)
     return _each(report, lambda model: texts.get(model.name, NOT_STATED))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
@@ -37,16 +38,8 @@ def families(models: Sequence[ModelReport]) -> list[Family]:
 
 def diagram_blocks(models: Sequence[ModelReport]) -> list[Block]:
     """A diagram for each family, narrow ones side by side, and what their symbols stand for."""
-    every = families(models)
-    entries = [_Entry(family.drawing(), [_symbols(family)] if family.symbols() else []) for family in every]
-    cost = {model.name: model.kmac_per_pixel or 0 for model in models}
-    for index in sorted(range(len(every)), key=lambda index: cost[every[index].costliest]):
-        if _pages(_shelves(entries)) <= MOST_PAGES:
-            break
-        if overview := every[index].overview():
-            entries[index] = _Entry(overview, [], " (overview)")
     blocks: list[Block] = []
-    for shelf in _shelves(entries):
+    for shelf in _fitted(models):
         names = "; ".join(each.drawing.name + each.remark for each in shelf)
         has_tables = any(each.tables for each in shelf)
         inches = (PAGE_INCHES[0], _heights(shelf)[0] / 72) if has_tables else PAGE_INCHES
@@ -70,15 +63,34 @@ def all_diagrams(models: Sequence[ModelReport]) -> list[Block]:
     return [_figure("Network visualization", drawings, inches)] if drawings else []
 
 
+def _fitted(models: Sequence[ModelReport]) -> list[list[_Entry]]:
+    """With the fewest overviews that fit MOST_PAGES, for the cheapest families."""
+    every = families(models)
+    whole = [_Entry(family.drawing(), [_symbols(family)] if family.symbols() else []) for family in every]
+    cost = {model.name: model.kmac_per_pixel or 0 for model in models}
+    cheapest = sorted(range(len(every)), key=lambda index: cost[every[index].costliest])
+
+    def shelves(overviews: int) -> list[list[_Entry]]:
+        entries = list(whole)
+        for index in cheapest[:overviews]:
+            if overview := every[index].overview():
+                entries[index] = _Entry(overview, [], " (overview)")
+        return _shelves(entries)
+
+    return shelves(
+        bisect_left(range(len(every)), True, key=lambda count: _pages(shelves(count)) <= MOST_PAGES)
+    )
+
+
 def _panels(entries: Sequence[_Entry]) -> list[Panel]:
     return [panel for entry in entries for panel in entry.drawing.panels]
 
 
 def _shelves(entries: Sequence[_Entry]) -> list[list[_Entry]]:
-    """Each drawing stands beside the first ones that leave room for it."""
+    """Each drawing stands beside one of those just before it, if there is room."""
     shelves: list[list[_Entry]] = []
     for entry in entries:
-        if shelf := next((shelf for shelf in shelves if side_by_side(_panels([*shelf, entry]))), None):
+        if shelf := next((shelf for shelf in shelves[-4:] if side_by_side(_panels([*shelf, entry]))), None):
             shelf.append(entry)
         else:
             shelves.append([entry])

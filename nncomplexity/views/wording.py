@@ -1,7 +1,7 @@
 """Sentences for the readers of a contribution: said once, and with nothing of the author's machine."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from nncomplexity.document import Block, Bullets, Table
@@ -48,12 +48,12 @@ def said_once(sentences: Mapping[str, Iterable[str]]) -> list[str]:
     ]
 
 
-def with_ranges(texts: Mapping[str, str]) -> dict[str, str]:
-    """Texts that differ only in their numbers become one, which gives the least and the greatest of each."""
-    alike: dict[tuple[str, ...], dict[str, list[str]]] = {}
+def with_ranges(texts: Mapping[str, str], group_of: Callable[[str], Hashable]) -> dict[str, str]:
+    """In each group of names, texts that differ only in their numbers become one, with a range for each."""
+    alike: dict[Hashable, dict[str, list[str]]] = {}
     for name, text in texts.items():
         pieces = NUMBER.split(text)
-        alike.setdefault(tuple(pieces[::2]), {})[name] = pieces
+        alike.setdefault((group_of(name), *pieces[::2]), {})[name] = pieces
     merged: dict[str, str] = {}
     for members in alike.values():
         merged |= dict.fromkeys(members, "".join(map(_range, zip(*members.values(), strict=True))))

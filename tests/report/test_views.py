@@ -129,6 +129,13 @@ def test_a_family_shares_one_border_description():
     assert "(5 to 7 layers). Receptive field: 11×11 to 15×15" in text
 
 
+def test_models_on_different_blocks_keep_their_own_border_descriptions(tmp_path):
+    proposal = with_results(tmp_path, ["luma_filter", "luma_filter_large"])
+    assert profile(proposal).render("markdown").count("Receptive field") == 1
+    proposal.write_text(proposal.read_text().replace("[models.m0]", "[models.m0]\nextension = 4"))
+    assert profile(proposal).render("markdown").count("Receptive field") == 2
+
+
 def test_subtotals_name_the_models_that_they_leave_out(tmp_path):
     proposal = with_results(tmp_path, ["luma_filter", "loop_filter"])
     proposal.write_text(proposal.read_text().replace("[models.m0]", '[models.m0]\nplanes = "luma"'))

@@ -37,8 +37,11 @@ def test_a_sentence_names_its_models_unless_all_have_it():
 
 def test_only_texts_that_differ_in_numbers_alone_get_ranges():
     texts = {"a": "9 layers, 9×9.", "b": "1,200 layers, 11×11.", "c": "10 layers, 9×11.", "d": "9 rows, 9×9."}
-    assert with_ranges(texts) == {**dict.fromkeys("abc", "9 to 1,200 layers, 9×9 to 11×11."), "d": texts["d"]}
+    assert with_ranges(texts, len) == {
+        **dict.fromkeys("abc", "9 to 1,200 layers, 9×9 to 11×11."),
+        "d": texts["d"],
+    }
 
 
 def test_sizes_without_a_greatest_are_listed():
-    assert with_ranges({"a": "3×9.", "b": "9×3."})["a"] == "3×9 or 9×3."
+    assert with_ranges({"a": "3×9.", "b": "9×3."}, len)["a"] == "3×9 or 9×3."

@@ -57,21 +57,18 @@ class Family:
 
 def families_of(outlines: Mapping[str, Outline]) -> list[Family]:
     """In the order of their first members."""
-    families: list[Family] = []
-    structures: list[object] = []
+    alike: dict[str, dict[str, Outline]] = {}
     for name, outline in outlines.items():
-        structure = _structure(outline)
-        for family, theirs in zip(families, structures, strict=True):
-            if (
-                structure == theirs
-                and len(Family(family.members | {name: outline}).symbols()) <= MOST_SYMBOLS
-            ):
-                family.members[name] = outline
-                break
-        else:
-            families.append(Family({name: outline}))
-            structures.append(structure)
-    return families
+        alike.setdefault(repr(_structure(outline)), {})[name] = outline
+    return [family for members in alike.values() for family in _with_few_symbols(members)]
+
+
+def _with_few_symbols(members: dict[str, Outline]) -> list[Family]:
+    if len(Family(members).symbols()) <= MOST_SYMBOLS:
+        return [Family(members)]
+    by_cost = sorted(members.items(), key=lambda member: member[1].macs)
+    half = len(by_cost) // 2
+    return _with_few_symbols(dict(by_cost[:half])) + _with_few_symbols(dict(by_cost[half:]))
 
 
 def _structure(outline: Outline) -> object:
