@@ -26,7 +26,7 @@ from nncomplexity.support.errors import InputError
 from tests.sadl.writer import END, Writer
 
 NUMBERS = [
-    *range(-2, 34),
+    *range(-2, 43),
     255,
     2046,
     8192,
@@ -71,7 +71,11 @@ def every_layer(version, element):
     x = layer("Reshape", [layer("Transpose", [mean, sizes(0, 3, 1, 2)]), sizes(1, 2, -1)])
     weight = file.const([[1, 0, 3], [2, 0, 4]], pack=2 if version >= 5 else None)
     x = layer("Identity", [layer("MatMul", [layer("Flatten", [x], 1), weight], 0)])
-    return file.bytes([image, x])
+    x = layer("FusedMatMulAdaptQuant", [x, ones(3, 2)], 0, b"\0", 1, bytes(2), 0, 2, bytes(4))
+    newer = layer("Depth2Space", [layer("Gather", [image, sizes(0, 1, 1, 0)], 3, b"\0")], 2)
+    newer = layer("Clip", [layer("Abs", [layer("Floor", [newer])]), ones(1), ones(1)])
+    newer = layer("GlobalAveragePool", [layer("BitShift", [layer("Sub", [newer, ones(1)]), ones(1)], 1)])
+    return file.bytes([image, x, layer("GatherElements", [newer, file.const(np.zeros((1, 1, 1, 2)))], 3)])
 
 
 def seeds():

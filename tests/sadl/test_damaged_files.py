@@ -40,8 +40,8 @@ def test_every_cut_is_named_with_its_offset():
         (SMALL + b"\r\n", f"at byte {len(SMALL)}: 2 more bytes"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"\n<!DOCTYPE html>", "web page"),
-        (b"\x08\x08\x12\x07pytorch", r"ending \.onnx"),
-        (b"\xef\xbb\xbf" + SMALL, "damaged at byte 0"),
+        (b"\x08\x08\x3a\x00", r"ending \.onnx"),
+        (b"\xef\xbb\xbf" + SMALL, "damaged, or is not a SADL model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -57,7 +57,7 @@ FIELDS = 24
 @pytest.mark.parametrize(
     ("layer", "place", "message"),
     [
-        ((32, [0]), 4, "forks"),
+        ((41, [0]), 4, "fork"),
         ((0, [0]), 4, "op code"),
         (("Relu", [0, 0]), 16, "inputs of Relu layer 'last' are 2 in number"),
         (("Relu", [1]), 0, "no earlier layer"),

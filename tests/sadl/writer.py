@@ -7,9 +7,10 @@ import numpy as np
 OPS = (
     "Const Placeholder Identity BiasAdd MaxPool MatMul Reshape Relu Conv2D Add Concat Mul Maximum LeakyRelu "
     "Transpose Flatten Shape Expand Conv2DTranspose Slice PReLU ScatterND GridSample Resize Compare Where "
-    "Minimum AveragePool ReduceMean Tile Pad"
+    "Minimum AveragePool ReduceMean Tile Pad Floor Sub Abs Depth2Space Gather GatherElements "
+    "GlobalAveragePool BitShift Clip"
 )
-CODES = {name: code for code, name in enumerate(OPS.split(), 1)}
+CODES = {name: code for code, name in enumerate(OPS.split(), 1)} | {"FusedMatMulAdaptQuant": 32768}
 TYPES = {"int32": 0, "float32": 1, "int16": 2}
 END = 2**31 - 1
 

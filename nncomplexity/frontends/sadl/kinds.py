@@ -106,6 +106,31 @@ def _pad(cursor: Cursor, version: int) -> Fields:
     return {"mode": mode, "pads": (0, top, left, 0, 0, bottom, right, 0)}
 
 
+def _depth_to_space(cursor: Cursor, version: int) -> Fields:
+    return {"blocksize": cursor.number("block size", 1, LARGEST_SIDE)}
+
+
+def _axis(cursor: Cursor, version: int) -> Fields:
+    return {"axis": cursor.number("axis", -MOST_AXES, MOST_AXES - 1)}
+
+
+def _gather(cursor: Cursor, version: int) -> Fields:
+    return {**_axis(cursor, version), "has_scalar_index": cursor.flag("scalar flag")}
+
+
+def _bit_shift(cursor: Cursor, version: int) -> Fields:
+    return {"direction": "RIGHT" if cursor.number("direction") == 1 else "LEFT"}
+
+
+def _fused_product(cursor: Cursor, version: int) -> Fields:
+    """All that it adds to a MatMul is done by shifts, its leaky ReLU included, and so changes no figure."""
+    _quantizer(cursor, version)
+    cursor.skip(1, "leaky ReLU flag")
+    for shifts in ("input shifts", "output shifts", "weight shifts"):
+        cursor.skip(2 * cursor.number(f"count of {shifts}", 0), shifts)
+    return {}
+
+
 KINDS = {
     1: Kind("Const", (0,), _constant),
     2: Kind("Placeholder", (0,), _placeholder),
@@ -138,4 +163,15 @@ KINDS = {
     29: Kind("ReduceMean", (1,), _reduce_mean),
     30: Kind("Tile", (2,)),
     31: Kind("Pad", (1, 2), _pad),
+    32: Kind("Floor", (1,)),
+    33: Kind("Sub", (2,)),
+    34: Kind("Abs", (1,)),
+    35: Kind("Depth2Space", (1,), _depth_to_space),
+    36: Kind("Gather", (2,), _gather),
+    37: Kind("GatherElements", (2,), _axis),
+    38: Kind("GlobalAveragePool", (1,)),
+    39: Kind("BitShift", (2,), _bit_shift),
+    40: Kind("Clip", (3,)),
+    32768: Kind("FusedMatMulAdaptQuant", (2,), _fused_product),
 }
+PRODUCTS = ("MatMul", "FusedMatMulAdaptQuant")

@@ -34,9 +34,13 @@ class _LayerWalk(Walk):
     def _layer(self, step: Step, inputs: list[Any]) -> Sequence[Any]:
         try:
             outputs = self.apply(step, inputs, RULES[step.operator.name])
-        except (MismatchError, *MALFORMED) as error:
-            problem = error if isinstance(error, MismatchError) else "has inputs that do not fit it"
-            raise MismatchError(f"at byte {self._offsets[step.name]} {problem}") from error
+        except MismatchError as error:
+            raise MismatchError(f"at byte {self._offsets[step.name]} {error}") from error
+        except MALFORMED as error:  # No other picture size would help, so geometry must not try one.
+            raise InputError(
+                f"The layer '{step.name}' at byte {self._offsets[step.name]} has inputs that do not fit it. "
+                "Convert the model again."
+            ) from error
         result = outputs[0]
         if result.foldable and result.elements > max(MOST_SIZES, *(value.elements for value in inputs)):
             # A few bytes can ask for a huge tiled constant, so such values are never computed.
@@ -101,5 +105,5 @@ def _departs_from_same(node: Node) -> bool:
 
 
 def load_sadl(path: Path) -> SadlModel:
-    require_format(path, "a SADL model", FileFormat.SADL, FileFormat.UNKNOWN)
+    require_format(path, "a SADL model", FileFormat.SADL)
     return SadlModel(read_network(read_bytes(path), str(path)), path.stem, [path])

@@ -6,7 +6,7 @@ import numpy as np
 
 from nncomplexity.frontends.sadl.constants import ELEMENTS
 from nncomplexity.frontends.sadl.cursor import INT16, Cursor, damaged
-from nncomplexity.frontends.sadl.kinds import KINDS, MOST_LAYERS, Fields
+from nncomplexity.frontends.sadl.kinds import KINDS, MOST_LAYERS, PRODUCTS, Fields
 from nncomplexity.support.errors import InputError
 
 OLDEST_VERSION, NEWEST_VERSION = 2, 5
@@ -85,8 +85,8 @@ def _read_layer(cursor: Cursor, version: int) -> SadlLayer:
     code = cursor.number("op code", 1)
     if code not in KINDS:
         raise InputError(
-            f"{cursor.file} has the unknown layer op {code} at byte {cursor.last} ({cursor.owner}). Ops from "
-            f"{max(KINDS) + 1} up exist only in forks of SADL, and a layer has no length to skip it by. "
+            f"{cursor.file} has the unknown layer op {code} at byte {cursor.last} ({cursor.owner}). It may "
+            "come from a newer SADL or from a fork, and a layer has no length to skip it by. "
             "Count the ONNX model that it was converted from or, if the file is damaged, copy it again."
         )
     kind = KINDS[code]
@@ -111,7 +111,7 @@ def _link_problem(layer: SadlLayer, layers: dict[int, SadlLayer], ready: set[int
             return f"reads the id {number}, which belongs to no earlier layer"
         source = layers[number]
         is_sparse = source.kind == "Const" and source.fields["value"].packs
-        if is_sparse and (layer.kind, position) != ("MatMul", 1):
+        if is_sparse and (layer.kind not in PRODUCTS or position != 1):
             return f"reads '{source.name}', but only the weight of a MatMul can be sparse"
     if layer.kind == "Concat":
         axis = layers[layer.inputs[-1]]

@@ -25,6 +25,7 @@ from nncomplexity.frontends.onnx.rules.base import (
 from nncomplexity.frontends.onnx.values import Value, known_value
 from nncomplexity.frontends.sadl.constants import MOST_AXES
 from nncomplexity.frontends.sadl.cursor import LARGEST_INT
+from nncomplexity.frontends.sadl.kinds import PRODUCTS
 from nncomplexity.graph import Role, Shape, shape_text
 from nncomplexity.graph import operations as op
 
@@ -99,16 +100,25 @@ def _renamed(name: str, operands: Callable[[Call], Sequence[Value | None]], **at
     return lambda call: as_onnx(name, call, operands(call), **attributes)
 
 
-for _kind in ("Identity", "Relu", "ReduceMean"):
+for _kind in ("Identity", "Relu", "ReduceMean", "Floor", "Abs"):
     rule(_kind)(_renamed(_kind, lambda call: call.inputs))
-for _kind in ("MaxPool", "AveragePool"):
+for _kind in ("MaxPool", "AveragePool", "GlobalAveragePool"):
     rule(_kind)(_renamed(_kind, lambda call: call.inputs, channels_last=1))
 for _kind in ("Expand", "Tile"):
     rule(_kind, DATA, SHAPE)(_renamed(_kind, lambda call: [call.value(0), _sizes(_setting(call))]))
-for _kind, _name in {"Add BiasAdd": "Add", "Mul": "Mul", "Maximum": "Max", "Minimum": "Min"}.items():
+for _kind, _name in {
+    "Add BiasAdd": "Add",
+    "Sub": "Sub",
+    "Mul": "Mul",
+    "Maximum": "Max",
+    "Minimum": "Min",
+}.items():
     rule(_kind)(_renamed(_name, _per_channel))
 rule("PReLU", DATA, Role.SCALE)(_renamed("PRelu", _per_channel))
 rule("LeakyRelu", DATA, Role.LITERAL)(_renamed("LeakyRelu", lambda call: call.inputs[:1]))
+rule("BitShift", DATA, Role.QUANTISER)(_renamed("BitShift", _per_channel))
+rule("Clip", DATA, Role.LITERAL)(_renamed("Clip", lambda call: call.inputs))
+rule("GatherElements", DATA, Role.INDEX)(_renamed("GatherElements", lambda call: call.inputs))
 rule("Where", Role.MASK, DATA)(_renamed("Where", lambda call: call.inputs))
 rule("ScatterND", DATA, DATA, Role.INDEX)(
     _renamed("ScatterND", lambda call: permuted(call.inputs, (0, 2, 1)))
@@ -131,10 +141,28 @@ def transposed_convolution(call: Call) -> Lowered:
     return _with_bias(call, lowered._replace(operations=(record,)))
 
 
-@rule("MatMul", Role.FACTOR, Role.FACTOR, Role.BIAS)
+@rule(" ".join(PRODUCTS), Role.FACTOR, Role.FACTOR, Role.BIAS)
 def matrix_product(call: Call) -> Lowered:
     require(len(call.shape(1)) > 1, f"needs a matrix, but gets {shape_text(call.shape(1))}")
     return _with_bias(call, as_onnx("MatMul", call, call.inputs[:2]))
+
+
+@rule("Depth2Space")
+def depth_to_space(call: Call) -> Lowered:
+    lowered = _in_nhwc(as_onnx("DepthToSpace", call, [_seen_as(call, 0, TO_NCHW)]))
+    return lowered._replace(operations=(op.PixelShuffle(call.get("blocksize"), channels_last=True),))
+
+
+@rule("Gather", DATA, Role.INDEX)
+def gather(call: Call) -> Lowered:
+    """SADL has no tensor without axes, so a flag says that the index removes its axis."""
+    indices = call.value(1)
+    if call.get("has_scalar_index"):
+        require(indices.elements == 1, f"has {indices.elements:,} indices in place of a scalar")
+        indices = Value("", (), indices.type)
+    lowered = as_onnx("Gather", call, [call.value(0), indices])
+    require(0 < len(lowered.shapes[0]) <= MOST_AXES, f"gives {len(lowered.shapes[0])} axes")
+    return lowered
 
 
 @rule("Compare")

@@ -12,11 +12,12 @@ from nncomplexity.frontends.onnx.program import INVENTED_NAME, Operator, Program
 from nncomplexity.frontends.onnx.scopes import Scopes
 from nncomplexity.frontends.onnx.values import NUMPY_TYPES, Array, Value
 from nncomplexity.frontends.sadl.constants import Constant
+from nncomplexity.frontends.sadl.kinds import PRODUCTS
 from nncomplexity.frontends.sadl.reader import Network, SadlLayer
 from nncomplexity.frontends.sadl.rules import OPSET, RULES
 from nncomplexity.graph import ElementType, Role, Stored
 
-WITH_BIAS = ("Conv2D", "Conv2DTranspose", "MatMul")
+WITH_BIAS = ("Conv2D", "Conv2DTranspose", *PRODUCTS)
 SETTINGS = {Role.SHAPE, Role.INDEX}
 
 
