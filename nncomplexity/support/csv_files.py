@@ -17,6 +17,7 @@ from nncomplexity.support.files import read_text
 SEPARATORS = "\t;,| "
 SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 1 << 18
 """The separator and the header are chosen from this many rows at the top."""
+LARGEST_TABLE = 1 << 28
 EMPTY = frozenset({"", "-", "–", "n/a", "#n/a", "na", "null", "none"})
 NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
 NUMBER = {
@@ -150,6 +151,10 @@ def read_table(path: Path, known: Iterable[str] = ()) -> Sheet:
 
     The header is the row with the most of the `known` column names, or else the row above the numbers.
     """
+    if path.is_file() and path.stat().st_size > LARGEST_TABLE:
+        raise InputError(
+            f"{path} is too large for a table: the limit is {LARGEST_TABLE >> 20} MiB. Check the path."
+        )
     text = read_text(path)
     if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8.")

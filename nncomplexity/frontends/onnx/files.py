@@ -16,7 +16,7 @@ WANTED = "an ONNX model"
 
 def read_model(path: Path) -> pb.ModelProto:
     """The model without its external weights."""
-    require_format(path, WANTED, FileFormat.ONNX, FileFormat.UNKNOWN)  # Its fields may come in any order.
+    require_format(path, WANTED, FileFormat.ONNX)
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than ONNX's limit of 2 GiB. Save it with external weights.")
     try:

@@ -96,12 +96,12 @@ def sparse_value(name: str, proto: pb.SparseTensorProto, folder: Path | None) ->
 
 
 def read_tensor(proto: pb.TensorProto, folder: Path | None = None) -> Array | None:
-    """None if the weights are absent."""
+    """None if the weights are absent, or behind a link."""
     element = TYPES[proto.data_type]
     try:
         if proto.data_location == pb.TensorProto.EXTERNAL:
             location = {entry.key: entry.value for entry in proto.external_data}.get("location", "")
-            return _read_by_onnx(proto, folder) if folder and (folder / location).exists() else None
+            return _read_by_onnx(proto, folder) if folder and _is_at_hand(folder, location) else None
         if proto.HasField("raw_data") and element in NUMPY_TYPES:
             return np.frombuffer(proto.raw_data, NUMPY_TYPES[element].newbyteorder("<")).reshape(proto.dims)
         listed = [values for field, values in proto.ListFields() if field.name.endswith("_data")]
@@ -112,6 +112,13 @@ def read_tensor(proto: pb.TensorProto, folder: Path | None = None) -> Array | No
         raise InputError(
             f"Cannot read the values of tensor '{proto.name}': {error}. Export the model again."
         ) from error
+
+
+def _is_at_hand(folder: Path, location: str) -> bool:
+    """onnx follows no link, since a model from elsewhere could reach any file through one."""
+    file = folder / location
+    on_the_way = (folder / part for part in (Path(location), *Path(location).parents[:-1]))
+    return file.is_file() and file.stat().st_nlink < 2 and not any(map(Path.is_symlink, on_the_way))
 
 
 def _read_by_onnx(proto: pb.TensorProto, folder: Path | None) -> Array:
