@@ -4,10 +4,10 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -131,18 +131,30 @@ def _cgroup_folders(controller: str) -> Iterator[Path]:
 
 
 def gpus() -> list[Gpu]:
-    """Each NVIDIA GPU in the machine, in NVML's order. Empty without a driver."""
+    """Each NVIDIA GPU that this process may use, in NVML's order. Empty without a driver."""
     import pynvml
 
     found = []
     with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()
         try:
-            for handle in map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())):
+            for name, handle in nvml_devices(pynvml.nvmlDeviceGetName):
                 memory = None
                 with suppress(pynvml.NVMLError):  # Not told where the GPU shares the host's memory.
                     memory = int(pynvml.nvmlDeviceGetMemoryInfo(handle).total)
-                found.append(Gpu(str(pynvml.nvmlDeviceGetName(handle)), memory))
+                found.append(Gpu(name, memory))
         finally:
             pynvml.nvmlShutdown()
+    return found
+
+
+def nvml_devices(ask: Callable[[Any], object]) -> list[tuple[str, Any]]:
+    """What `ask` tells of each GPU, with its handle. NVML also counts those that belong to other jobs."""
+    import pynvml
+
+    found = []
+    for index in range(pynvml.nvmlDeviceGetCount()):
+        with suppress(pynvml.NVMLError):
+            handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+            found.append((str(ask(handle)), handle))
     return found

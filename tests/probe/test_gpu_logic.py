@@ -7,15 +7,16 @@ import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import onnxruntime
 import pynvml
 import pytest
 import torch
 
-from nncomplexity.analyses.probe import child, gpu, measure, onnx_runner, torch_runner
+from nncomplexity.analyses.probe import child, gpu, measure, onnx_runner, process, torch_runner
 from nncomplexity.analyses.probe.onnx_profile import CPU, CUDA
 from nncomplexity.support import machine
-from tests.probe.models import fan_out, fan_out_bytes, filter_model, probed
+from tests.probe.models import fan_out, fan_out_bytes, filter_model, parse, probed
 
 GB = 10**9
 SECOND = uuid.UUID(int=0xABC)
@@ -25,14 +26,14 @@ class Hardware:
     """NVML's second GPU is CUDA's first."""
 
     def __init__(self, monkeypatch, folder):
-        self.folder, self.jobs = folder, []
+        self.folder, self.jobs, self.forbidden = folder, [], ()
         self.init_status, self.free, self.own, self.listed_id = 0, 30 * GB, GB, os.getpid()
         for name, function in {
             "nvmlInit": lambda: None,
             "nvmlShutdown": lambda: None,
             "nvmlDeviceGetCount": lambda: 2,
-            "nvmlDeviceGetHandleByIndex": ["Small", "Large"].__getitem__,
-            "nvmlDeviceGetHandleByUUID": {f"GPU-{SECOND}": "Large"}.__getitem__,
+            "nvmlDeviceGetHandleByIndex": self.handle,
+            "nvmlDeviceGetUUID": {"Small": "GPU-0", "Large": f"GPU-{SECOND}"}.__getitem__,
             "nvmlDeviceGetName": str,
             "nvmlDeviceGetMemoryInfo": self.memory,
             "nvmlDeviceGetComputeRunningProcesses": self.processes,
@@ -45,6 +46,11 @@ class Hardware:
         self.jobs.append(job)
         with torch.enable_grad():
             return child.perform(job, self.folder, child.Steps(len))
+
+    def handle(self, index):
+        if index in self.forbidden:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        return ["Small", "Large"][index]
 
     def memory(self, handle):
         used = 9 * GB + (self.own or 0)
@@ -152,11 +158,32 @@ def test_onnx_calls_are_bound_and_awaited_and_copies_stand_apart(hardware, provi
     assert [job.only_layers for job in hardware.jobs] == [False, True]
 
 
-def test_a_provider_that_falls_back_gives_no_figures(provider):
+def test_the_first_nodes_scratch_space_counts_on_the_gpu_too(hardware, provider):
+    """A real profile. The CPU's kernel fills a matrix of 8 × 4 × 4 values for each input position."""
+    text = (
+        "up (float[1, 16, H, W] x) => (float[1, 8, A, B] y) { y = ConvTranspose <strides = [2, 2]> (x, w) }"
+    )
+    figures = on_gpu(parse(text, w=np.ones((16, 8, 4, 4), np.float32)), input="128x128").gpu
+    assert figures.peak_bytes == pytest.approx(4 * (128**2 * (16 + 128) + 8 * 258**2), rel=1e-3)
+    assert not any("higher" in note for note in figures.notes)
+
+
+def test_a_gpu_of_another_job_hides_no_other(hardware, provider):
+    hardware.forbidden = [0]
+    measured = on_gpu(fan_out())
+    assert machine.gpus() == [("Large", 40 * GB)] and measured.gpu.process_bytes == 4 * 64 * 64 + 1000
+
+
+def test_a_provider_that_falls_back_gives_no_figures_and_its_own_reason(hardware, provider):
     provider.starts = False
+    (hardware.folder / "log").write_text(
+        "\x1b[1;31m[E:onnxruntime] FAIL : Failed to load library cuda.so with error: no libcudnn.so.9\n"
+        "[W:onnxruntime:Default] Failed to create CUDAExecutionProvider. Require cuDNN 9.* and CUDA 13.*. "
+        "Please install all dependencies.\x1b[m\n"
+    )
     measured = on_gpu(fan_out())
     assert measured.gpu is None and "would have run on the CPU" in measured.gaps[0]
-    assert provider.log == []
+    assert 'no libcudnn.so.9. Require cuDNN 9.* and CUDA 13.*."' in measured.gaps[0] and provider.log == []
 
 
 @pytest.mark.parametrize(("model", "on_cpu"), [(filter_model, ["Conv"]), (fan_out, ["Mul", "ReduceMax"])])
@@ -266,3 +293,15 @@ def test_a_module_that_works_on_the_cpu_gives_no_gpu_figures(cuda):
 def test_torch_without_cuda_says_so(cuda):
     cuda.is_available = lambda: False
     assert "Install a build for this GPU" in on_gpu(torch.nn.Conv2d(1, 1, 1), PICTURE).gaps[0]
+
+
+def test_a_model_that_reaches_a_gpu_is_not_timed_as_the_cpu(cuda):
+    cuda.is_initialized = lambda: True
+    measured = on_gpu(torch.nn.Conv2d(1, 1, 1), PICTURE, probe={"device": "cpu"})
+    assert measured.cpu is None and "moved its work to a GPU" in measured.gaps[0]
+
+
+@pytest.mark.parametrize(("device", "visible"), [("cpu", "-1"), ("gpu", "3")])
+def test_only_the_gpus_child_sees_gpus(monkeypatch, device, visible):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
+    assert process._environment(child.Job(None, device, 1, 1.0))["CUDA_VISIBLE_DEVICES"] == visible

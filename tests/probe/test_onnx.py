@@ -115,6 +115,7 @@ def test_a_file_in_the_working_folder_is_not_imported(tmp_path, monkeypatch):
 def _call(*nodes, provider=onnx_profile.CPU, finished=True):
     """Each node is (requested after it, its own part of that, in use with padding, high-water mark)."""
     keys = ("mem_bytes_requested_in_use", "mem_requested_in_use_delta", "mem_bytes_in_use", "mem_in_use_peak")
+    keys += ("mem_arena_held", "mem_arena_held_delta")
     events = [
         {
             "cat": "Node",
@@ -132,9 +133,12 @@ def test_scratch_space_counts_and_padding_does_not():
     assert onnx_profile.arena_rise(call, onnx_profile.CPU) == 100 + 200 + 500
 
 
-def test_a_mark_left_by_loading_onto_the_gpu_is_not_the_calls():
-    (call,) = _call((1100, 100, 1100, 9000), (1300, 200, 1300, 9000), provider=onnx_profile.CUDA)
-    assert onnx_profile.arena_rise(call, onnx_profile.CUDA) == 300
+@pytest.mark.parametrize(("grown", "rise", "unseen"), [(0, 300, 7700), (1, 8000, 0)])
+def test_a_first_mark_on_the_gpu_is_the_calls_if_the_arena_grew_for_it(grown, rise, unseen):
+    nodes = (1100, 100, 1100, 9000, 9000, grown), (1300, 200, 1300, 9000, 9000, 0)
+    (call,) = _call(*nodes, provider=onnx_profile.CUDA)
+    assert onnx_profile.arena_rise(call, onnx_profile.CUDA) == rise
+    assert onnx_profile.unseen_scratch(call) == unseen
 
 
 def test_a_profile_without_sizes_or_without_an_end_is_unknown_not_zero():

@@ -12,7 +12,7 @@ import pynvml
 
 from nncomplexity.analyses.probe.job import Cause, Peak, ProbeError
 from nncomplexity.analyses.probe.resident import sampled_rise
-from nncomplexity.support.machine import Gpu
+from nncomplexity.support.machine import Gpu, nvml_devices
 
 NO_GPU = "No NVIDIA GPU with a driver was found."
 NO_DEVICE_CODE = 100
@@ -54,7 +54,9 @@ class CudaDevice:
         self._failure = ""
         try:
             pynvml.nvmlInit()
-            self._handle = pynvml.nvmlDeviceGetHandleByUUID(identity)
+            # NVML's own search by UUID can stop at a GPU that this process may not use.
+            self._handle = dict(nvml_devices(pynvml.nvmlDeviceGetUUID)).get(identity)
+            self._failure = "it does not list it" if self._handle is None else ""
         except pynvml.NVMLError as error:
             self._failure = str(error)
 

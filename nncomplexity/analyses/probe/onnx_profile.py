@@ -26,6 +26,8 @@ class Details(Struct, gc=False):
     mem_bytes_in_use: int = 0
     mem_bytes_requested_in_use: int = 0
     mem_requested_in_use_delta: int = 0
+    mem_arena_held: int = 0
+    mem_arena_held_delta: int = 0
 
 
 class Event(Struct, gc=False):
@@ -57,8 +59,7 @@ def arena_rise(call: Sequence[Event], provider: str) -> int | None:
         return 0
     first = min(reversed(events), key=lambda event: event.ts).args
     highest = start = first.mem_bytes_requested_in_use - first.mem_requested_in_use_delta
-    # Weights pass through a GPU's arena while they load, so its first mark may not be the call's.
-    mark = 0 if provider == CPU else events[0].args.mem_in_use_peak or 0
+    mark = 0 if provider == CPU else _mark_of_loading(events)
     for sizes in (event.args for event in events):
         highest = max(highest, sizes.mem_bytes_requested_in_use)
         if (sizes.mem_in_use_peak or 0) > mark:
@@ -66,6 +67,21 @@ def arena_rise(call: Sequence[Event], provider: str) -> int | None:
             mark = sizes.mem_in_use_peak or 0
             highest = max(highest, mark - (sizes.mem_bytes_in_use - sizes.mem_bytes_requested_in_use))
     return highest - start
+
+
+def _mark_of_loading(events: Sequence[Event]) -> int:
+    """Weights pass through a GPU's arena. They can have set its first mark only within what it held then."""
+    first = events[0].args
+    mark = first.mem_in_use_peak or 0
+    return min(mark, first.mem_arena_held - first.mem_arena_held_delta or mark)
+
+
+def unseen_scratch(call: Sequence[Event]) -> int:
+    """How much more a call on the GPU may have used, below a mark that was there before it."""
+    events = [event for event in call if event.args.provider == CUDA]
+    if not events or (events[-1].args.mem_in_use_peak or 0) > (mark := _mark_of_loading(events)):
+        return 0
+    return mark - max(event.args.mem_bytes_in_use for event in events)
 
 
 def layer_times(calls: Sequence[Sequence[Event]]) -> list[LayerTime]:

@@ -1,6 +1,7 @@
 """Running an ONNX model in onnxruntime, with its CPU or CUDA provider."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,8 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 
 from nncomplexity.analyses.probe import onnx_profile
-from nncomplexity.analyses.probe.job import Cause, Job, Peak, ProbeError
+from nncomplexity.analyses.probe.guard import size_text
+from nncomplexity.analyses.probe.job import LOG_FILE, Cause, Job, Peak, ProbeError
 from nncomplexity.analyses.probe.onnx_profile import CPU, CUDA, Event
 from nncomplexity.frontends.tasks import Feed, OnnxTask
 from nncomplexity.report.measured import LayerTime
@@ -19,6 +21,10 @@ from nncomplexity.support.errors import install_command
 
 VERSION = str(ort.__version__)
 ERRORS_ONLY = 3
+COMPLAINTS = (
+    r"(?:Failed to load library|CUDA failure|LoadLibrary failed|Error loading)[^\n\x1b]{0,300}",
+    r"Require cuDNN[^\n\x1b]{0,100}?(?=\. Please|[\n\x1b])",
+)
 OVERFLOW = "one call runs more nodes than onnxruntime's profiler can record"
 
 
@@ -121,11 +127,12 @@ class OnnxRunner:
             )
         return options
 
-    def _session(self, options: Any) -> Any:
+    def _session(self, options: Any, **provider_options: str) -> Any:
         session = ort.InferenceSession(
             self._task.model,
             options,
             providers=[self._provider],
+            provider_options=[provider_options],
             enable_fallback=False,
             disabled_optimizers=[] if self._task.fold_constants else ["ConstantFolding"],
         )
@@ -133,7 +140,8 @@ class OnnxRunner:
         if session.get_providers()[0] != self._provider:
             raise ProbeError(
                 "onnxruntime could not start its CUDA provider, and would have run on the CPU. "
-                "Install the CUDA and cuDNN versions that this onnxruntime-gpu needs.",
+                f"{_complaints(self._folder / LOG_FILE)}The 'gpu' extra brings the CUDA and cuDNN libraries "
+                f"that it needs: {install_command('gpu')}",
                 Cause.NO_DEVICE,
             )
         return session
@@ -152,11 +160,13 @@ class OnnxRunner:
         assert isinstance(self._bound, _OnGpu)
         return self._bound.timed_copies(self._inputs)
 
-    def _profiled(self, options: Any, calls: int, beat: Callable[[], None]) -> list[list[Event]]:
+    def _profiled(
+        self, options: Any, calls: int, beat: Callable[[], None], **provider_options: str
+    ) -> list[list[Event]]:
         self._bound = None  # Two sessions at once would need twice the memory.
         options.enable_profiling = True
         options.profile_file_prefix = str(self._folder / "profile")
-        session = self._session(options)
+        session = self._session(options, **provider_options)
         bound = self._bind(session)
         for _ in range(calls):
             beat()
@@ -168,11 +178,18 @@ class OnnxRunner:
         options.enable_mem_pattern = False
         if self._provider == CPU:
             _use_tight_arena(options)
-        calls = self._profiled(options, 1, lambda: None)
-        if self._provider == CUDA:
+            calls = self._profiled(options, 1, lambda: None)
+        else:
+            # An arena with no room to spare must grow for scratch space, which tells that from the weights.
+            calls = self._profiled(options, 1, lambda: None, arena_extend_strategy="kSameAsRequested")
             if not calls:
                 raise ProbeError(f"It cannot be shown that the GPU did the work, because {OVERFLOW}.")
             self.notes += onnx_profile.require_on_gpu(calls[0])
+            if (unseen := onnx_profile.unseen_scratch(calls[0])) > 0:
+                self.notes.append(
+                    f"The GPU's peak may be up to {size_text(unseen)} higher: loading the weights took more "
+                    "memory than the call, and hides its scratch space."
+                )
         if not calls:
             return Peak(None, f"{OVERFLOW}.")
         rise = onnx_profile.arena_rise(calls[0], self._provider)
@@ -186,6 +203,14 @@ class OnnxRunner:
     def layers(self, calls: int, beat: Callable[[], None]) -> list[LayerTime]:
         profiled = self._profiled(self._options(), 1 + calls, beat)
         return onnx_profile.layer_times(profiled[1:])  # The first call is the warm-up.
+
+
+def _complaints(log: Path) -> str:
+    """onnxruntime names the library that it lacks and the versions that it needs only on standard error."""
+    text = log.read_bytes().replace(b"\0", b"").decode(errors="replace") if log.exists() else ""
+    found = (re.search(pattern, text) for pattern in COMPLAINTS)
+    said = " ".join(f"{match[0].strip().rstrip('.')}." for match in found if match)
+    return f'It says: "{said}" ' if said else ""
 
 
 def _use_tight_arena(options: Any) -> None:

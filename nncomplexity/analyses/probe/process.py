@@ -72,7 +72,16 @@ def _environment(job: Job) -> Mapping[str, str]:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(job.threads))
     # With launches that block, the time that a profiler sees on the host is the kernel's.
     blocking = {"CUDA_LAUNCH_BLOCKING": "1"} if job.only_layers else {}
-    return {**os.environ, **threads, **blocking, "ORT_DISABLE_TELEMETRY": "1", "PYTHONIOENCODING": "utf-8"}
+    # A model that moves itself to a GPU must not be timed as the CPU. Windows would drop an empty value.
+    hidden = {"CUDA_VISIBLE_DEVICES": "-1"} if job.device == "cpu" else {}
+    return {
+        **os.environ,
+        **threads,
+        **blocking,
+        **hidden,
+        "ORT_DISABLE_TELEMETRY": "1",
+        "PYTHONIOENCODING": "utf-8",
+    }
 
 
 def _watch(child: subprocess.Popen[bytes], folder: Path, title: str, timeout: float, room: int) -> str:

@@ -62,6 +62,15 @@ class CpuRunner:
     def _finish(self) -> None:
         """Waits for the device."""
 
+    def _check_device(self, outputs: list[torch.Tensor]) -> None:
+        """GPUs are hidden from this process, but a model's file can set CUDA_VISIBLE_DEVICES again."""
+        tensors = (*outputs, *self._loaded.module.parameters())
+        if torch.cuda.is_initialized() or any(tensor.is_mps for tensor in tensors):  # type: ignore[no-untyped-call]
+            raise ProbeError(
+                "The model moved its work to a GPU, so the time would not be the CPU's. "
+                "Look for CUDA_VISIBLE_DEVICES or a fixed device in its code."
+            )
+
     def _refresh(self) -> None:
         """A model that divides its input in place would soon be timed on denormal numbers."""
         if self._spoils_inputs:
@@ -69,7 +78,7 @@ class CpuRunner:
 
     def settle(self) -> None:
         before = [(tensor, tensor._version) for tensor in self._inputs()]
-        self._call()
+        self._check_device(_tensors(self._call()))
         self.notes += self._loaded.notes()
         after = [(id(tensor), tensor._version) for tensor in self._inputs()]
         self._spoils_inputs = after != [(id(tensor), version) for tensor, version in before]
@@ -119,6 +128,9 @@ class CudaRunner(CpuRunner):
 
     def _finish(self) -> None:
         torch.cuda.synchronize()
+
+    def _check_device(self, outputs: list[torch.Tensor]) -> None:
+        """`peak` does that, from what the call allocates."""
 
     def settle(self) -> None:
         super().settle()
