@@ -4,7 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from itertools import compress, count, groupby, pairwise
+from operator import eq, gt, ne
 from pathlib import Path
 from statistics import fmean
 
@@ -38,7 +39,7 @@ def recorded_curves(stages: Sequence[RecordedStage]) -> list[Curve]:
             if isinstance(event, Steps | Validation):
                 points["Training" if isinstance(event, Steps) else "Validation"].append((step, event.loss))
         name = listing(stage.name for stage in group) if len(group) < len(stages) else ""
-        if lines := [_line(label, each) for label, each in points.items() if each]:
+        if lines := [_line(label, *zip(*each, strict=True)) for label, each in points.items() if each]:
             curves.append(Curve(name, "Iteration", lines))
     return curves
 
@@ -62,45 +63,48 @@ def read_curve(path: Path, name: str) -> Curve:
             f"{path} needs a column named epoch, step or iteration and one with the loss, such as "
             f"'epoch,train_loss,val_loss'. It has: {listing(sheet.header, most=10)}."
         )
-    labels = [", ".join(_label(sheet, row, column) for column in grouping) for row in sheet.rows]
+    groups = _groups(sheet, grouping)
     refusals = []
     # The finest position that orders the rows: steps, unless they start anew with each epoch.
-    for position in sorted(positions, key=lambda column: -len(set(sheet.texts(column)))):
+    for position in sorted(positions, key=lambda column: -len({row[column] for row in sheet.rows})):
         unit = "Epoch" if "epoch" in keys[position] else "Iteration"
         try:
-            return Curve(name, unit, _lines(sheet, position, losses, labels))
+            return Curve(name, unit, _lines(sheet, position, losses, groups))
         except InputError as error:
             refusals.append(error)
     raise refusals[0]
 
 
-def _label(sheet: Sheet, row: Sequence[str], column: int) -> str:
-    return f"{sheet.header[column]} {row[column]}" if row[column][:1].isdigit() else row[column]
+def _groups(sheet: Sheet, grouping: Sequence[int]) -> dict[str, Sequence[int]]:
+    """The rows of each line, by its label."""
+    if not grouping:
+        return {"": range(len(sheet.rows))}
+    rows = defaultdict(list)
+    for row, cells in enumerate(zip(*map(sheet.texts, grouping), strict=True)):
+        rows[cells].append(row)
+    titles = [sheet.header[column] for column in grouping]
+    return {", ".join(map(_label, titles, cells)): members for cells, members in rows.items()}
 
 
-def _lines(sheet: Sheet, position: int, losses: Sequence[int], labels: Sequence[str]) -> list[Line]:
-    xs = sheet.numbers(position)
+def _label(title: str, cell: str) -> str:
+    return f"{title} {cell}" if cell[:1].isdigit() else cell
+
+
+def _lines(
+    sheet: Sheet, position: int, losses: Sequence[int], groups: dict[str, Sequence[int]]
+) -> list[Line]:
+    places = [math.nan if x is None else x for x in sheet.numbers(position)]
     lines = []
     for column in losses:
-        rows_by_label = defaultdict(list)
-        for row, (x, y) in enumerate(zip(xs, sheet.numbers(column), strict=True)):
-            if y is not None:
-                if x is None or not math.isfinite(x):
-                    raise InputError(
-                        f"{sheet.where(row, position)} is no position. Fill it in, or remove the row."
-                    )
-                rows_by_label[labels[row]].append((x, y, row))
-        for label, rows in rows_by_label.items():
-            backwards = [later[2] for earlier, later in pairwise(rows) if later[0] < earlier[0]]
-            if backwards and len({x for x, _, _ in rows}) < len(rows):
-                raise InputError(
-                    f"{sheet.where(backwards[0], position)} goes back and repeats rows. Remove what a "
-                    "resumed run repeated, or tell the stages apart in a column named 'stage'."
-                )
-            rows.sort(key=lambda each: each[0])
-            points = [(x, _mean([y for _, y, _ in same])) for x, same in groupby(rows, lambda each: each[0])]
-            title = sheet.header[column]
-            lines.append(_line(f"{title} ({label})" if label else title, points))
+        values, title = sheet.numbers(column), sheet.header[column]
+        for label, members in groups.items():
+            if rows := [row for row in members if values[row] is not None]:
+                rows = _in_order(sheet, position, rows, places)
+                xs, ys = [places[row] for row in rows], [values[row] for row in rows]
+                if any(map(eq, xs, xs[1:])):
+                    ends = [*compress(count(1), map(ne, xs, xs[1:])), len(xs)]
+                    xs, ys = [xs[end - 1] for end in ends], [_mean(ys[a:b]) for a, b in pairwise([0, *ends])]
+                lines.append(_line(f"{title} ({label})" if label else title, xs, ys))
     if not 0 < len(lines) <= MOST_LINES:
         raise InputError(
             f"{sheet.source} holds {len(lines)} series of losses. Keep 1 to {MOST_LINES} of them."
@@ -108,13 +112,26 @@ def _lines(sheet: Sheet, position: int, losses: Sequence[int], labels: Sequence[
     return lines
 
 
-def _line(name: str, points: Points) -> Line:
+def _in_order(sheet: Sheet, position: int, rows: list[int], places: list[float]) -> list[int]:
+    xs = [places[row] for row in rows]
+    if not all(map(math.isfinite, xs)):
+        row = next(row for row in rows if not math.isfinite(places[row]))
+        raise InputError(f"{sheet.where(row, position)} is not a position. Fill it in, or remove the row.")
+    backwards = next(compress(rows[1:], map(gt, xs, xs[1:])), None)
+    if backwards is not None and len(set(xs)) < len(xs):
+        raise InputError(
+            f"{sheet.where(backwards, position)} goes back and repeats rows. Remove what a "
+            "resumed run repeated, or tell the stages apart in a column named 'stage'."
+        )
+    return rows if backwards is None else sorted(rows, key=places.__getitem__)
+
+
+def _line(name: str, xs: Sequence[float], ys: Sequence[float | None]) -> Line:
     """A long line keeps its ends, and means of neighbours between them, each at its last position."""
-    if len(points) > MOST_POINTS:
-        inner, size = points[1:-1], math.ceil(len(points) / (MOST_POINTS - 2))
-        runs = (inner[start : start + size] for start in range(0, len(inner), size))
-        points = [points[0], *((run[-1][0], _mean([y for _, y in run])) for run in runs), points[-1]]
-    return Line(name, [float(x) for x, _ in points], [y for _, y in points])
+    size = math.ceil(len(xs) / (MOST_POINTS - 2)) if len(xs) > MOST_POINTS else 1
+    ends = sorted({*range(1, len(xs), size), len(xs) - 1, len(xs)} - {0})
+    means = [_mean(ys[start:end]) for start, end in pairwise([0, *ends])]
+    return Line(name, [float(xs[end - 1]) for end in ends], means)
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -3,33 +3,67 @@
 import os
 import warnings
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.files import read_bytes, write_atomically
 from nncomplexity.training import record
+from nncomplexity.training.lock import RecordLock
 from nncomplexity.training.record import Event, Resume, Stage
+
+_OPEN: "WeakValueDictionary[Path, Journal]" = WeakValueDictionary()
+"""By real path. The system's lock does not tell two recorders of one process apart."""
 
 
 class Journal:
     def __init__(self, path: Path, resume_step: int | None, resume_epoch: int | None) -> None:
-        earlier = read_bytes(path) if path.exists() else b""
-        step = _resumed_step(path, record.decode(earlier, path) if earlier else [], resume_step, resume_epoch)
-        header = record.encode(record.Header(record.FORMAT, record.VERSION))
-        start = record.without_torn_line(earlier) + record.encode(Resume(step)) if earlier else header
-        write_atomically(path, start)
-        self._path = path
-        self._size = len(start)
+        self._path, self._real_path = path, path.resolve()
+        self._lock = RecordLock(self._real_path)
         self._unwritten = b""
+        self._is_replaced = False
+        if (resume_step or resume_epoch) and (interrupted := _OPEN.get(self._real_path)):
+            interrupted.close()  # A notebook resumes without having closed its earlier recorder.
+            interrupted._is_replaced = True
+        if self._real_path in _OPEN or not self._lock.acquire():
+            raise InputError(
+                f"Another recorder is writing to {path}. Give each run a file of its own, or close that "
+                "recorder first. In a distributed run, set RANK so that only one process records."
+            )
+        try:
+            earlier = read_bytes(path) if path.exists() else b""
+            events = record.decode(earlier, path) if earlier else []
+            resume = Resume(_resumed_step(path, events, resume_step, resume_epoch))
+            header = record.encode(record.Header(record.FORMAT, record.VERSION))
+            start = record.without_torn_line(earlier) + record.encode(resume) if earlier else header
+            write_atomically(path, start)
+        except InputError:
+            self._lock.release()
+            raise
+        self._size = len(start)
+        _OPEN[self._real_path] = self
+
+    def close(self) -> None:
+        if _OPEN.get(self._real_path) is self:
+            del _OPEN[self._real_path]
+        self._lock.release()
 
     def append(self, event: Event, *, last: bool = False) -> None:
         """A full disk must not end days of training, so what fails is tried again with the next event."""
+        if self._is_replaced:
+            return
         failed_before = bool(self._unwritten)
         self._unwritten += record.encode(event)
         try:
             if failed_before and self._path.stat().st_size > self._size:
                 os.truncate(self._path, self._size)  # The failed write got part of the way.
             with self._path.open("r+b") as file:
-                file.seek(0, os.SEEK_END)
+                if file.seek(0, os.SEEK_END) != self._size:  # Where locks do not work.
+                    self._is_replaced = True
+                    warnings.warn(
+                        f"Another program wrote to {self._path}, so this run is no longer recorded.",
+                        stacklevel=2,
+                    )
+                    return
                 file.write(self._unwritten)
         except OSError as error:
             problem = f"Cannot write {self._path}: {error.strerror}."

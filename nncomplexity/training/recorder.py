@@ -150,11 +150,14 @@ class Recorder:
         if was_recording:
             try:
                 self.flush()
+                self._journal.append(End(error), last=True)
             except RuntimeError:
-                if not error:
+                if (
+                    not error
+                ):  # Otherwise the device has failed. The record stays open, and that error stands.
                     raise
-                return  # The device has failed. The record stays open-ended, and the first error stands.
-            self._journal.append(End(error), last=True)
+            finally:
+                self._journal.close()
 
     def __enter__(self) -> "Recorder":
         return self
