@@ -28,7 +28,7 @@ NUMBER = {
     for mark, group in (".,", ",.")
 }
 """What a number looks like, by its decimal mark."""
-Row = tuple[int, list[str]]
+Row = tuple[int, Sequence[str]]
 """With its line in the file."""
 PLAIN_CHARACTERS = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "−": "-"})
 
@@ -177,25 +177,23 @@ def sheet_of(path: Path, rows: list[Row], known: Iterable[str], separator: str =
     body = [row for row in rows[top + 1 :] if row[1] != names and not row[1][0].startswith("#")]
     if separator == " " and not header[0] and all(_filled(cells) <= _filled(header) for _, cells in body):
         del header[0]  # numpy.savetxt writes "# " before the names, and the mark is no column.
-    width = len(header)
-    for line, cells in body:
-        if len(cells) != width or separator == " ":
+    lines, table = [line for line, _ in body], [cells for _, cells in body]
+    for row, cells in enumerate(table):
+        if len(cells) != len(header) or separator == " ":
             if separator:  # A workbook's cells cannot shift, and notes may stand beside its table.
-                _refuse_shifted(cells, header, separator, f"{path}, line {line}")
-            cells[:] = (cells + [""] * width)[:width]
-    lines, unit = [line for line, _ in body], "row" if tab else "line"
-    return Sheet(path, header, [cells for _, cells in body], lines, separator, unit, tab)
+                _refuse_shifted(cells, header, separator, f"{path}, line {lines[row]}")
+            table[row] = (*cells, *[""] * len(header))[: len(header)]
+    return Sheet(path, header, table, lines, separator, "row" if tab else "line", tab)
 
 
 def tidy_rows(rows: Iterable[Row]) -> Iterator[Row]:
     """Without spaces around cells, and without empty rows and rules."""
     for line, cells in rows:
-        joined = "".join(cells)
-        if not joined.isascii() or not joined.isprintable() or " " in joined:
-            cells = [cell.translate(PLAIN_CHARACTERS).strip() for cell in cells]
-            joined = "".join(cells)
-        if joined.strip("-=:"):
-            yield line, cells
+        if not "".join(cells).isascii():
+            cells = [cell.translate(PLAIN_CHARACTERS) for cell in cells]
+        tidy = tuple(map(str.strip, cells))  # The cycle collector passes over tuples of text, but not lists.
+        if "".join(tidy).strip("-=:"):
+            yield line, tidy
 
 
 def _keys(names: Iterable[str]) -> set[str]:
@@ -207,11 +205,15 @@ def _plain_numbers(cells: list[str]) -> list[float | None] | None:
     joined = "".join(cells)
     if not joined.isascii() or "_" in joined:
         return None
+    mark, other = (",", ".") if "," in joined else (".", ",")
+    if other in joined:
+        return None
     try:
-        values = [float(cell) if cell else None for cell in cells]
+        plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
+        values = [float(cell) if cell else None for cell in plain]
     except ValueError:
         return None
-    is_certain = "." not in joined or any("." in c and not NUMBER[","].fullmatch(c) for c in cells)
+    is_certain = mark not in joined or any(mark in c and not NUMBER[other].fullmatch(c) for c in cells)
     return values if is_certain and math.inf not in values and -math.inf not in values else None
 
 

@@ -1,5 +1,8 @@
+import random
+
 import pytest
 
+from nncomplexity.support import csv_files
 from nncomplexity.support.csv_files import read_table
 from nncomplexity.support.errors import InputError
 from nncomplexity.views.plots import Series, line_plot
@@ -76,3 +79,34 @@ def test_a_plot_is_repeatable_and_keeps_users_text(ys):
     svg = figure.draw("svg")
     assert svg == figure.draw("svg") and figure.draw("pdf") == figure.draw("pdf")
     assert b"_a $\\bad{$" in svg and b"mathdefault" not in svg
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_quick_way_to_numbers_agrees_with_the_careful_one(read, monkeypatch, seed):
+    def outcome(text):
+        try:
+            return repr(read(text, "ab").numbers(0))
+        except InputError as error:
+            return str(error)
+
+    chance = random.Random(seed)
+    cells = [
+        "1",
+        "",
+        "1.5",
+        "1,5",
+        "1.234",
+        "1,234",
+        "-.5e3",
+        "nan",
+        "inf",
+        "1e999",
+        "1_0",
+        "٣",
+        "1 000",
+        "-",
+    ]
+    texts = ["a\tb\n" + "".join(f"{cell}\t1\n" for cell in chance.choices(cells, k=2)) for _ in range(10)]
+    quick = list(map(outcome, texts))
+    monkeypatch.setattr(csv_files, "_plain_numbers", lambda _: None)
+    assert quick == list(map(outcome, texts))

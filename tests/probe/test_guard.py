@@ -62,7 +62,7 @@ def test_a_part_is_never_given_the_time_of_the_whole(room):
 
 
 def test_a_missing_runtime_gives_the_install_command(room, monkeypatch):
-    monkeypatch.setattr(measure, "find_spec", lambda _: None)
+    monkeypatch.setattr("nncomplexity.frontends.onnx.task.find_spec", lambda _: None)
     assert 'pip install "onnxruntime>=' in probed(fan_out(), input="64x64").gaps[0]
 
 
