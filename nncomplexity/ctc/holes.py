@@ -72,4 +72,4 @@ def point_label(point: Point) -> str:
 
 
 def _qp_prefix(point: Point) -> str:
-    return "point in " if point.qp is None else f"QP {point.qp:g}: "
+    return "" if point.qp is None else f"QP {point.qp:g}: "

@@ -4,6 +4,7 @@ CompressAI writes one averaged curve as parallel lists. DCVC nests data set, seq
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,10 @@ def read_json_results(path: Path, rate_names: Sequence[str]) -> tuple[Sheet, str
 
 
 def _without_repeats(pairs: list[tuple[str, Any]], path: Path) -> Record:
-    found: Record = {}
-    for key, value in pairs:
-        if found.setdefault(key, value) != value:
-            raise InputError(f"{path} has the key '{key}' twice in one place. Keep one.")
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        key = next(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+        raise InputError(f"{path} has the key '{key}' twice in one place. Keep one.")
     return found
 
 

@@ -3,13 +3,18 @@
 import json
 import re
 
+COLOUR = re.compile(rb"\x1b\[[0-9;]{0,30}[mK]")
 VVENC_PREFIX = re.compile(rb"vvenc(?:FFapp|app)? ?\[[a-z]+\]: ?")
 
 
-def as_utf8(content: bytes) -> bytes:
-    """Windows PowerShell's > writes UTF-16 with a byte order mark."""
+def as_printed(content: bytes) -> bytes:
+    """In UTF-8, with \\n for each line end and without colours. Windows PowerShell's > writes UTF-16."""
     encoding = json.detect_encoding(content)
-    return content.decode(encoding, "replace").encode() if encoding in ("utf-16", "utf-32") else content
+    if encoding in ("utf-16", "utf-32"):
+        content = content.decode(encoding, "replace").encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return COLOUR.sub(b"", content) if b"\x1b" in content else content
 
 
 def without_prefixes(run: bytes) -> bytes:

@@ -9,7 +9,7 @@ from itertools import accumulate, pairwise
 from operator import sub
 from pathlib import Path
 
-from nncomplexity.ctc.log_text import as_utf8, without_prefixes
+from nncomplexity.ctc.log_text import as_printed, without_prefixes
 from nncomplexity.report.results import MS_SSIM, PLANES, PSNR
 from nncomplexity.support.files import read_bytes, unreadable
 from nncomplexity.support.sizes import Size
@@ -116,7 +116,7 @@ class Log:
 def is_log(path: Path) -> bool:
     try:
         with path.open("rb") as file:
-            head = as_utf8(file.read(HEAD_BYTES))
+            head = as_printed(file.read(HEAD_BYTES))
     except OSError as error:
         raise unreadable(path, error) from error
     return any(pattern.search(head) for pattern in (BANNER, VVENC_BANNER, PICTURE, SUMMARY))
@@ -124,7 +124,7 @@ def is_log(path: Path) -> bool:
 
 def read_logs(path: Path, name: str) -> list[Log]:
     """One Log for each run in the file: a job often writes its encoder and its decoder to the same one."""
-    text = as_utf8(read_bytes(path))
+    text = as_printed(read_bytes(path))
     starts = sorted(banner.start() for banner in _banners(text))[1:]
     return [
         _parse(without_prefixes(text[start:end]), name) for start, end in pairwise([0, *starts, len(text)])

@@ -99,7 +99,8 @@ def _add_sheet(
         if point.qp is not None and (twin := seen.setdefault((chosen, sequence, point.qp), row)) != row:
             raise InputError(
                 f"{sequence} {chosen} QP {point.qp:g} in {sheet.source} is ambiguous: it stands in "
-                f"{sheet.unit} {sheet.lines[twin]} and in {sheet.unit} {sheet.lines[row]}. Keep one."
+                f"{sheet.unit} {sheet.lines[twin]} and in {sheet.unit} {sheet.lines[row]}. Keep one"
+                + ("." if "sequence" in at else ", or add a column named sequence.")
             )
         side.add(chosen, sequence, point)
     environments = dict.fromkeys(filter(None, _filled_down(sheet, at.get("environment"))))

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ NUMBER = {
 Row = tuple[int, Sequence[str]]
 """With its line in the file."""
 PLAIN_CHARACTERS = str.maketrans({"\N{NO-BREAK SPACE}": " ", "\N{NARROW NO-BREAK SPACE}": " ", "−": "-"})
+PLAIN_CHARACTERS |= {0xFEE0 + code: chr(code) for code in range(ord("!"), ord("~") + 1)}  # Full width.
 
 
 class NoTableError(InputError):
@@ -39,7 +41,7 @@ class NoTableError(InputError):
 
 def name_key(name: str) -> str:
     """What is left of a column's name without letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name).casefold()
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 @dataclass(frozen=True)

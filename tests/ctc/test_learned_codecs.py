@@ -74,7 +74,7 @@ def dcvc(share, planes=True, predicted=95):
         return {
             "i_frame_num": 1,
             "p_frame_num": predicted,
-            "ave_i_frame_bpp": 9.0,
+            "ave_i_frame_bpp": math.nan,
             "frame_bpp": [0.1, 0.2],
             "avg_frame_decoding_time": 0.01 / share,
             **{f"ave_all_frame_{key}": value for key, value in means.items()},

@@ -30,6 +30,7 @@ FORMS = {
     "tabs": TEST.replace(",", "\t"),
     "decimal commas": TEST.replace(",", ";").replace(".", ","),
     "title and footer": f"Results, 2025\n,,,,,\n{TEST}\nAverage,,1,2,3,4\nMade by hand\n",
+    "full width": TEST.replace("BQSquare,27", "\uff22\uff31Square,\uff12\uff17"),
     "capitals": TEST.upper(),
     "spreadsheet titles": TEST.replace("kbps,y_psnr", "Bitrate (kbit/s),Y-PSNR [dB]"),
     "merged cells": re.sub(r"(?m)^\w+(?=,(27|32|37|42),)", "", TEST),

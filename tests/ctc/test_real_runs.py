@@ -40,6 +40,11 @@ def test_words_before_the_time_alone_are_not_a_prefix(tmp_path):
     assert parsed(tmp_path, JOB.replace(" Total Time", "done Total Time")) == parsed(tmp_path, JOB)
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\r\n", "\x1b[0m\n\x1b[32m"])
+def test_line_ends_and_colours_change_nothing(tmp_path, line_end):
+    assert parsed(tmp_path, JOB.replace("\n", line_end)) == parsed(tmp_path, JOB)
+
+
 def test_a_log_in_utf16(experiment):
     experiment.both(decoding=1.0)
     for path in experiment.test.glob("RA/*"):
