@@ -69,7 +69,8 @@ def unpacked(tmp_path_factory):
     """The contents of a wheel that was built from the sdist."""
     folder = tmp_path_factory.mktemp("build") / "with spaces"
     with tarfile.open(build("sdist", ROOT, folder / "sdist")) as sdist:
-        sdist.extractall(folder / "source", filter="data")
+        sdist.extraction_filter = lambda member, _: member  # It is our own. Python 3.11.2 has no `filter=`.
+        sdist.extractall(folder / "source")
     [source] = (folder / "source").iterdir()
     with zipfile.ZipFile(build("wheel", source, folder / "wheel")) as wheel:
         wheel.extractall(folder / "site")

@@ -75,8 +75,9 @@ class Count:
             gaps = ["Some shapes depend on an operator that is unknown, or on the input's values."]
         if unread := self.counter.unread_weights:
             gaps.append(
-                f"--sparse needs the values of {listing(dict.fromkeys(unread), 2)}, which are in an absent "
-                "weights file or are chosen at run time. Put the file beside the model, or count it dense."
+                f"--sparse needs the values of {listing(dict.fromkeys(unread), 2)}, which are chosen at run "
+                "time, or are in a weights file that is absent or a link. Copy the file itself to the "
+                "model's folder, or count it dense."
             )
         return gaps
 

@@ -147,7 +147,7 @@ def test_curves_as_loggers_and_spreadsheets_save_them(tmp_path, text, x_label, l
         ("epoch,lr\n1,0.1\n", "one with the loss"),
         ("epoch,loss\n1,3\n2,2\n1,1\n", "line 4.*goes back"),
         ("epoch,loss\n1,3\n2,2.o\n3,1\n", "line 3.*not a number"),
-        ("epoch,loss\n1,3\n,2\n", "line 3.*no position"),
+        ("epoch,loss\n1,3\n,2\n", "line 3.*not a position"),
     ],
 )
 def test_unclear_curves_are_refused(tmp_path, text, message):

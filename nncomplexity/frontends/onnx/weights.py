@@ -102,7 +102,7 @@ def _load_external(model: ModelProto, folder: Path | None) -> None:
             external_data_helper.load_external_data_for_model(model, str(folder))
     except (onnx.checker.ValidationError, OSError, ValueError) as error:
         raise InputError(
-            f"Cannot read the model's external data: {error} Put its file beside the model."
+            f"Cannot read the model's external data: {error} Put its file, and not a link, beside the model."
         ) from error
 
 

@@ -69,8 +69,8 @@ class Call:
                 f"has an output size that depends on the input's values, through '{value.name}'"
             )
         raise UnresolvedError(
-            f"needs the values of '{value.name}', which are in an absent weights file, cannot be computed, "
-            f"or take more than {MOST_FOLDED:,} elements to compute"
+            f"needs the values of '{value.name}', which are in an absent or linked weights file, "
+            f"cannot be computed, or take more than {MOST_FOLDED:,} elements to compute"
         )
 
     def ints(self, position: int) -> list[int]:
