@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from nncomplexity.counters.contents import is_mask
-from nncomplexity.graph import ElementType, Node, Role, Tensor
+from nncomplexity.counters.contents import is_mask, is_zeros_or_ones
+from nncomplexity.graph import Branch, ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import LEARNED_ROLES, PASSES_ON, Flow
 from nncomplexity.graph.storing import is_product
@@ -47,11 +47,13 @@ class Carriers:
             return {}  # The network has computed it from its input.
         operands = [self.of(each, depth + 1) for each in self._flow.operands(node, CARRYING_ROLES)]
         operands = [each for each in operands if each]
-        is_elementwise = isinstance(node.operations[0], op.Elementwise)
-        if len(operands) > 1 and (is_elementwise or is_product(node)):
-            operands = self._main(operands, is_elementwise)
+        first = node.operations[0]
+        if len(operands) > 1 and isinstance(first, op.Movement | Branch):
+            operands = [each for each in operands if not all(map(_is_filler, each))] or operands
+        elif len(operands) > 1:
+            operands = self._main(operands, is_product(node))
         element = result.type.part if result.type and result.type.name != "bool" else None
-        cuts_bits = is_elementwise and bool(BIT_OPERATOR.search(node.operator))
+        cuts_bits = isinstance(first, op.Elementwise) and bool(BIT_OPERATOR.search(node.operator))
         found: Found = {}
         for operand in operands:
             for tensor, (precision, is_taken_apart, is_factor) in operand.items():
@@ -60,14 +62,14 @@ class Carriers:
                 found[tensor] = Carrier(narrowest, is_taken_apart, is_factor or is_product(node))
         return found
 
-    def _main(self, operands: list[Found], is_elementwise: bool) -> list[Found]:
+    def _main(self, operands: list[Found], are_factors: bool) -> list[Found]:
         """Each test in turn drops the operands that fail it, unless all of them do."""
         largest = max(map(_size, operands))
         main = operands
         for test in (
-            lambda each: not is_elementwise or _size(each) == largest,
+            lambda each: are_factors or _size(each) == largest,
             lambda each: not all(map(is_mask, each)),
-            lambda each: is_elementwise and _holds_codes(each),
+            lambda each: not are_factors and _holds_codes(each),
             lambda each: any(tensor.stored.learned is not False for tensor in each),
         ):
             main = (list(filter(test, main)) or main) if len(main) > 1 else main
@@ -75,6 +77,12 @@ class Carriers:
             lesser = (each for each in operands if each not in main)
             self.quantisers.update(t for each in lesser for t in each if not each[t].is_factor)
         return main
+
+
+def _is_filler(tensor: Tensor) -> bool:
+    """Such as the zeros that stand for the keys' bias between two learned ones."""
+    stored = tensor.stored
+    return stored is not None and (stored.learned is False or stored.anonymous) and is_zeros_or_ones(tensor)
 
 
 def _size(found: Found) -> int:

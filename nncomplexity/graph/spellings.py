@@ -52,6 +52,7 @@ class _Recogniser:
         self._readers = Counter(tensor for node in self._nodes for tensor in node.inputs)
         self._readers.update(graph.outputs)
         self._members: set[Node] = set()
+        self._attention_scales: set[Node] = set()
         self._number = cache(self._read_number)
         self._activation_of, self._norm_of = cache(activation_of), cache(norm_of)
 
@@ -62,8 +63,12 @@ class _Recogniser:
             if node in self._members and not any(readers[tensor] for tensor in node.outputs):
                 readers.subtract(node.inputs)
                 continue
-            if _function(node) in ENDINGS:
+            if node in self._attention_scales:
+                node = replace(node, operations=(op.Elementwise("arithmetic", node.outputs[0].elements),))
+            elif _function(node) in ENDINGS:
                 node = self._recognised(node)
+            elif type(node.operations[0]) is op.Contraction:
+                self._note_attention_scales(node)
             elif bodies_of(node):
                 node = self._with_fused_bodies(node)
             kept.append(node)
@@ -75,6 +80,22 @@ class _Recogniser:
         assert isinstance(first, Branch | Loop)
         record = replace(first, arms=bodies) if isinstance(first, Branch) else replace(first, body=bodies[0])
         return replace(node, operations=(record, *node.operations[1:]))
+
+    def _note_attention_scales(self, product: Node) -> None:
+        """Fused attention scales its scores for free. Exporters spell that as one factor on each side."""
+        scalings: dict[Node, float | None] = {}
+        for factor in product.inputs[:2]:
+            node = self._nodes[self._place[factor]] if factor in self._place else None
+            if node is None or _function(node) != "mul" or self._readers[factor] != 1:
+                return
+            numbers = [self._number(each) for each in _operands(node) if each.elements == 1]
+            scalings[node] = numbers[0] if numbers else None
+        if (
+            len(scalings) == 2
+            and len(numbers_used := set(scalings.values())) == 1
+            and None not in numbers_used
+        ):
+            self._attention_scales.update(scalings)
 
     def _recognised(self, last: Node) -> Node:
         """The nearest argument wins, so that a product before a normalisation stays one."""

@@ -160,3 +160,17 @@ def test_the_order_of_the_factors_does_not_matter(factors, in_a_loop):
     (found,) = profile(model("(float[5] x) => (float[] y)", text, **numbers)).models
     assert (found.macs, found.parameters) == (0, 0)
     assert found.other_operations == {"activations": 15 if in_a_loop else 5}
+
+
+def test_the_scale_of_fused_attention_is_free_in_its_export_too(tmp_path):
+    def attend(x, _):
+        return F.scaled_dot_product_attention(x, x.flip(1), x)
+
+    module = AfterConv(attend).eval()
+    torch.onnx.export(module, (torch.zeros(SHAPE),), tmp_path / "m.onnx", dynamo=False, opset_version=17)
+    products = 2 * 8 * 6 * 6 * 10
+    assert profile(tmp_path / "m.onnx").models[0].macs == counted(attend).macs == CONVOLUTION + products
+    unequal = model(
+        "(float[4,4] x) => (float[] y)", "q = Mul (x, a)  k = Mul (x, b)  y = MatMul (q, k)", a=(), b=()
+    )
+    assert profile(unequal).models[0].macs == 64 + 2 * 16

@@ -199,3 +199,9 @@ def test_a_causal_convolution_costs_its_outputs(dilation):
 @pytest.mark.parametrize(("opset", "is_said"), [(NEWEST_OPSET, False), (NEWEST_OPSET + 1, True)])
 def test_a_newer_opset_is_said(opset, is_said):
     assert (f"opset {opset}" in str(profile(model(X, "y = Relu (x)", opset=opset)))) == is_said
+
+
+def test_zeros_between_learned_biases_are_no_parameters():
+    module = with_buffers(lambda n, x: F.conv2d(x, n.w, torch.cat([n.b, n.gap])), gap=torch.zeros(2))
+    module.w, module.b = nn.Parameter(torch.rand(KERNEL)), nn.Parameter(torch.zeros(3))
+    assert profile(module, PICTURE).parameters == 180 + 3
