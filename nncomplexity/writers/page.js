@@ -1,6 +1,6 @@
 
 "use strict";
-const SMALLEST_SCALE = 0.55;
+const SMALLEST_SCALE = 0.75;
 const names = new Intl.Collator("en", { numeric: true });
 
 function button(label, action) {
@@ -54,6 +54,7 @@ function makeTree(table) {
     const control = button(row.cells[0].textContent, () => {
       control.setAttribute("aria-expanded", row.classList.toggle("open"));
       update();
+      fitTables();
     });
     control.setAttribute("aria-expanded", false);
     row.cells[0].replaceChildren(control);
@@ -61,14 +62,26 @@ function makeTree(table) {
   update();
 }
 
-// Text wraps, but numbers do not. A table that is still too wide gets a smaller font.
+// Text wraps, but numbers do not. A table that is still too wide gets a smaller font, or else wraps its rows.
 function fitTables() {
   const tables = [...document.querySelectorAll("table")].filter(table => !table.closest("details:not([open])"));
-  for (const table of tables) table.style.zoom = "";
+  for (const table of tables) {
+    table.style.zoom = "";
+    table.classList.remove("wrapped");
+  }
   const scales = tables.map(table => table.parentNode.clientWidth / table.offsetWidth);
   tables.forEach((table, index) => {
-    if (scales[index] < 0.999) table.style.zoom = Math.max(SMALLEST_SCALE, 0.98 * scales[index]);
+    if (scales[index] < SMALLEST_SCALE) wrapRows(table);
+    else if (scales[index] < 0.999) table.style.zoom = 0.98 * scales[index];
   });
+}
+
+function wrapRows(table) {
+  const labels = [...table.querySelectorAll("thead th")].map(head => head.textContent);
+  for (const row of table.tBodies[0].rows) {
+    [...row.cells].forEach((cell, index) => (cell.dataset.label = labels.at(index - row.cells.length) ?? ""));
+  }
+  table.classList.add("wrapped");
 }
 
 function unfold(hash) {
@@ -137,12 +150,14 @@ for (const section of document.querySelectorAll("section.shortened")) {
   const control = button(`These are the first 500 rows. Show all ${count}`, () => {
     section.classList.remove("shortened");
     control.remove();
+    fitTables();
   });
   control.className = "all";
   section.querySelector(".scroll").after(control);
 }
 for (const image of document.images) image.addEventListener("click", () => image.classList.toggle("zoomed"));
 for (const link of document.querySelectorAll("nav a")) link.addEventListener("click", () => unfold(link.hash));
-for (const event of ["resize", "toggle", "click"]) addEventListener(event, fitTables, { capture: event === "toggle" });
+addEventListener("resize", fitTables);
+addEventListener("toggle", fitTables, { capture: true });
 unfold(location.hash);
 fitTables();

@@ -94,7 +94,7 @@ def test_twelve_models_take_a_few_screens_and_the_contents_open_each(twelve, tmp
     return { ...seen, top: box(section).top, link: box(link).top };
     """
     seen = browse(twelve, steps, tmp_path)
-    assert seen["overall"] < 2 * 768 and seen["height"] < 7 * 768
+    assert seen["overall"] < 2 * 768 and seen["height"] < 10 * 768
     assert seen["links"][:2] == ["Summary", "Coding results"]
     assert {f"Model m{number}" for number in range(12)} <= set(seen["links"])
     assert seen["shown"] == [False, True]
@@ -157,9 +157,20 @@ def test_no_number_is_clipped_in_half_a_laptop(twelve, tmp_path):
     const clipped = numbers.filter(td => box(td).right > width || td.scrollWidth > td.clientWidth + 1);
     return [numbers.length > 0, clipped.length, document.documentElement.scrollWidth - width];
     """
-    wide = Table("Wide", [f"Column {n}" for n in range(9)], [[Number(123_456_789)] * 9])
-    for page in (twelve, page_of(Heading("Wide", folded=True), wide)):
-        assert browse(page, steps, tmp_path, HALF) == [True, 0, 0]
+    assert browse(twelve, steps, tmp_path, HALF) == [True, 0, 0]
+
+
+@pytest.mark.parametrize(("columns", "labels"), [(8, []), (30, ["N1", "N29"])])
+def test_a_wide_table_shrinks_and_a_wider_one_wraps_its_rows(tmp_path, columns, labels):
+    steps = """
+    all("details")[0].open = true;
+    await settled();
+    const cells = all("td");
+    const labels = [cells[1], cells.at(-1)].map(cell => cell.dataset.label).filter(Boolean);
+    return [Math.max(...cells.map(cell => box(cell).right)) <= document.documentElement.clientWidth, labels];
+    """
+    wide = Table("Wide", [f"N{n}" for n in range(columns)], [[Number(123_456_789)] * columns])
+    assert browse(page_of(Heading("Wide", folded=True), wide), steps, tmp_path, HALF) == [True, labels]
 
 
 @pytest.mark.parametrize("width", [HALF, LAPTOP])
