@@ -19,7 +19,6 @@ import torch
 from nncomplexity.frontends.torch.watch import hooks
 from nncomplexity.frontends.torch.watch.native import Extensions
 from nncomplexity.frontends.torch.watch.observer import Observer
-from nncomplexity.frontends.torch.watch.stack import OUTSIDE, Place
 from nncomplexity.frontends.torch.without_cuda import without_cuda
 from nncomplexity.support.patching import replace_attribute
 from nncomplexity.watching.journal import Journal, Remark
@@ -43,16 +42,20 @@ class Session:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._order = folder, Order.read(folder)
-        self._undo = ExitStack()
         self._remarks: set[str] = set()
+        self._undo = ExitStack()
         self._tally = Tally(self._order, Journal(folder), self._undo)
         self._observer = Observer(self._order.names, self._tally)
-        self._keep_results_the_same()
-        self._follow_threads()
-        self._follow_endings()
-        self._cuda = self._undo.enter_context(without_cuda(unless_present=True))
-        Extensions(self._undo, self._observer.add_gap)
-        self._undo.enter_context(self._observer.watching_thread())
+        try:
+            self._keep_results_the_same()
+            self._follow_threads()
+            self._follow_endings()
+            self._cuda = self._undo.enter_context(without_cuda(unless_present=True))
+            Extensions(self._undo, self._observer.add_gap)
+            self._undo.enter_context(self._observer.watching_thread())
+        except BaseException:
+            self._undo.close()
+            raise
 
     def close(self) -> None:
         with self._undo:
@@ -104,11 +107,11 @@ class Session:
         observer, start, submit = self._observer, threading.Thread.start, ThreadPoolExecutor.submit
 
         def start_watched(thread: threading.Thread) -> None:
-            thread.run = self._continued(thread.run)  # type: ignore[method-assign]
+            thread.run = observer.handed_over(thread.run)  # type: ignore[method-assign]
             start(thread)
 
         def submit_watched(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return submit(pool, self._continued(function), *args, **kwargs)
+            return submit(pool, observer.handed_over(function), *args, **kwargs)
 
         def require_watched(*_: Any) -> None:
             if not observer.thread.is_watched:
@@ -120,18 +123,6 @@ class Session:
             self._undo.enter_context(
                 torch.nn.modules.module.register_module_forward_pre_hook(require_watched)
             )
-
-    def _continued(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """The function for another thread, where its work belongs to the call that is running here."""
-        observer = self._observer
-        here = observer.place()
-        start = Place(here.call, here.modules) if here.call else OUTSIDE
-
-        def continued(*args: Any, **kwargs: Any) -> Any:
-            with observer.watching_thread(start):
-                return function(*args, **kwargs)
-
-        return continued
 
     def _follow_endings(self) -> None:
         for owner, name in MESSAGES:

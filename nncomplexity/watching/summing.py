@@ -1,5 +1,6 @@
 """One report from the journals of all processes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from nncomplexity.support.errors import InputError, listing
 from nncomplexity.watching.journal import Beside, Called, Counted, Pending, Remark, Share, journals_in
 from nncomplexity.watching.order import Order
 
+PLACES = re.compile(r"\(at .*?\) ")
 KILLED = (
     "A process was killed, or was still running, before all its work was counted. "
     "Let each worker return its result or end by itself."
@@ -81,7 +83,8 @@ class _Side:
 class _Seen:
     sides: dict[str, _Side] = field(default_factory=dict)
     outside: Counter[tuple[str, str]] = field(default_factory=Counter)
-    outside_gaps: dict[str, None] = field(default_factory=dict)
+    outside_gaps: dict[str, str] = field(default_factory=dict)
+    """One for each cause, wherever it occurred."""
     notes: dict[str, None] = field(default_factory=dict)
     lost: dict[str, None] = field(default_factory=dict)
     """Why any figure may lack work."""
@@ -105,7 +108,7 @@ def _read(folder: Path) -> _Seen:
                     kinds[line.kind].calls += 1
                 case Beside():
                     seen.outside.update({(each.function, each.module): each.macs for each in line.work})
-                    seen.outside_gaps |= dict.fromkeys(line.gaps)
+                    seen.outside_gaps |= {PLACES.sub("", gap): gap for gap in line.gaps}
                 case Remark():
                     (seen.notes if line.level == "note" else seen.lost)[line.text] = None
                 case Pending():
@@ -123,7 +126,7 @@ def report_of_journals(folder: Path, order: Order) -> Report:
     sides = {name: seen.sides[name] for name in SIDES if name in seen.sides}
     models = [_model(name, side, order, is_whole=not seen.lost) for name, side in sides.items()]
     gaps = [*seen.lost, *(f"{model.name}: {gap}" for model in models for gap in model.gaps)]
-    gaps += [f"Outside both sides: {gap}" for gap in seen.outside_gaps]
+    gaps += [f"Outside both sides: {gap}" for gap in seen.outside_gaps.values()]
     for name in (name for name in SIDES if name not in sides):
         absence = f"No call of the {name} was seen: {_sought(name, order)}. Name it with --{name}."
         gaps.append(absence) if order.names[name] else seen.notes.setdefault(absence)

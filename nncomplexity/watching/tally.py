@@ -1,7 +1,6 @@
 """Counts the tapes of one process, each only the first time that it occurs, and journals the results."""
 
 import contextvars
-import hashlib
 import traceback
 import warnings
 from collections import Counter
@@ -9,15 +8,11 @@ from collections.abc import Hashable, Mapping
 from contextlib import ExitStack
 from functools import cache
 from typing import Any
-from weakref import WeakValueDictionary
 
-import torch
 from torch import nn
 
 from nncomplexity.analyses.diagram.outline import outline_of
 from nncomplexity.counters.count import Count
-from nncomplexity.counters.layers import LayerTally
-from nncomplexity.counters.memory import size_in_bits
 from nncomplexity.counters.streaming import LineBuffers
 from nncomplexity.frontends.custom import rules_from
 from nncomplexity.frontends.torch.holdings import Holdings, Path
@@ -26,13 +21,14 @@ from nncomplexity.frontends.torch.watch.replay import Replay
 from nncomplexity.frontends.torch.watch.stack import SideCall
 from nncomplexity.frontends.torch.watch.tape import Modules, Tape
 from nncomplexity.geometry.placement import Placement
-from nncomplexity.graph import Graph, Role, Shape
+from nncomplexity.graph import Graph, Shape
 from nncomplexity.graph.model import Model, Task
 from nncomplexity.report.geometry import Geometry
 from nncomplexity.report.watched import OutsideWork
 from nncomplexity.support.errors import InputError
-from nncomplexity.watching.journal import Beside, Called, Counted, Journal, Line, Pending, Remark, Share
+from nncomplexity.watching.journal import Beside, Called, Counted, Journal, Line, Pending, Remark
 from nncomplexity.watching.order import Order
+from nncomplexity.watching.shares import Shares, digest
 
 MOST_TAPES = 64
 MOST_ENTRIES = 200_000
@@ -71,8 +67,7 @@ class Tally:
         self._known: dict[Hashable, tuple[Line, int]] = {}
         """By tape: what to journal, and the tape's length. The one that was used longest ago is first."""
         self._journalled: set[tuple[str, int]] = set()
-        self._prepared: WeakValueDictionary[int, torch.Tensor] = WeakValueDictionary()
-        self._unregistered: WeakValueDictionary[str, torch.Tensor] = WeakValueDictionary()
+        self._shares = Shares()
 
     def began(self) -> None:
         self.journal.write(Pending(True))
@@ -136,33 +131,22 @@ class Tally:
             return () if root is None else (names[id(root)][0], *path)
 
         replay = Replay(call.tape, Holdings(networks), self._plans)
-        replay.prepared = lambda tensor: self._prepared.get(id(tensor)) is tensor
+        replay.prepared = self._shares.is_prepared
         graph = replay.graph(path_of)
-        self._prepared.update({id(tensor): tensor for tensor in replay.constants})
         for tensor, real in replay.unregistered.items():
-            tensor.name = tensor.name or self._name_of(real)
+            tensor.name = tensor.name or self._shares.name_of(real)
         count = self._counted(call.side, graph)
-        model = count.report()
-        layers = sorted((layer.name, layer.macs) for layer in model.layers)
-        kind = _digest((call.side, call.function, layers, model.parameters, model.gaps))
+        model, shares = count.report(), self._shares.of(count, replay, dict(names.values()))
+        model.parameters = sum(share.parameters for share in shares.values())
+        layers = sorted((layer.name, layer.macs) for layer in model.layers if layer.macs)
+        kind = digest((call.side, call.function, layers, sorted(shares), model.gaps))
         if (kind, model.memory.bytes) not in self._journalled:
             self._journalled.add((kind, model.memory.bytes))
             model.outline = outline_of(count) if len(graph.nodes) <= MOST_DRAWN else None
-            forms = {name: _digest([p.shape for p in root.parameters()]) for name, root in names.values()}
             tensors = [*graph.inputs, *(tensor for node in graph.nodes for tensor in node.outputs)]
             largest = max((tensor.elements for tensor in tensors), default=0)
-            self.journal.write(Counted(kind, call.side, call.function, model, _shares(count, forms), largest))
+            self.journal.write(Counted(kind, call.side, call.function, model, shares, largest))
         return Called(kind)
-
-    def _name_of(self, weight: torch.Tensor) -> str:
-        """The same in every kind of call."""
-        held = dict(self._unregistered)
-        name = next((name for name, each in held.items() if each is weight), None)
-        name = name or next(
-            f"unregistered.{n}" for n in range(len(held) + 1) if f"unregistered.{n}" not in held
-        )
-        self._unregistered[name] = weight
-        return name
 
     def _counted(self, name: str, graph: Graph) -> Count:
         order = self._order
@@ -177,21 +161,3 @@ class Tally:
             chroma=order.settings.chroma or "420",
         )
         return _SeenCount(_SeenCall(name, graph), Placement(graph, shapes, geometry), order.settings)
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(repr(content).encode()).hexdigest()[:16]
-
-
-def _shares(count: Count, forms: Mapping[str, str]) -> dict[str, Share]:
-    """By a key that is the same for each copy of a network, as in several workers or for several rates."""
-    keys = {t: f"{forms.get(t.name.partition('.')[0], t.shape)} {t.name}" for t in count.parameters.tensors}
-    shares = {key: Share(t.elements, size_in_bits(t, count.options.precision)) for t, key in keys.items()}
-    for charge in count.counter.charges:
-        weights = count.flow.operands(charge.node, {Role.WEIGHT})
-        origins = sorted(keys[each] for weight in weights for each in count.weights.origins(weight))
-        key = f"layer {origins or charge.node.name}"
-        if weights and key not in shares:
-            tally = LayerTally(count.flow, count.weights, [charge])
-            shares[key] = Share(0, 0, tally.conv.distinct, tally.fc.distinct, tally.by_precision)
-    return shares

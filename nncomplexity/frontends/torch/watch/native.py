@@ -4,9 +4,10 @@ An entropy coder leaves PyTorch too, and is no loss: what it gives back are byte
 sign of work that we cannot count is a real number that comes back.
 """
 
+import ctypes
 import functools
 import importlib.machinery
-import mmap
+import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,7 +26,7 @@ from nncomplexity.frontends.torch.watch import hooks
 from nncomplexity.support.patching import replace_attribute
 
 CUSTOM_OP = "Run the PyTorch version of that step, or wrap it with torch.library.custom_op and give --rules."
-TORCH_FOLDER = str(Path(torch.__file__).parent)
+TORCH_FOLDER = str(Path(torch.__file__).parent) + os.sep
 
 
 def _has_fractions(values: Any) -> bool:
@@ -132,10 +133,15 @@ class Extensions:
 def _takes_tensors(module: ModuleType) -> bool:
     """Only a library that is linked to PyTorch's can."""
     file = vars(module).get("__file__")
-    if not isinstance(file, str) or not file.endswith((".so", ".pyd")) or file.startswith(TORCH_FOLDER + "/"):
+    if not isinstance(file, str) or not file.endswith((".so", ".pyd")) or file.startswith(TORCH_FOLDER):
         return False
-    with Path(file).open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(b"THPVariable") >= 0 or content.find(b"torch_python") >= 0
+    if sys.platform == "win32":
+        return b"torch_python" in Path(file).read_bytes()
+    try:
+        library = ctypes.CDLL(file, os.RTLD_NOLOAD)
+    except OSError:  # The file only stands for a module that another library holds.
+        return False
+    return hasattr(library, "THPVariableClass")  # This searches what the library is linked to as well.
 
 
 def _functions_of(module: ModuleType) -> Iterator[tuple[Any, str, Callable[..., Any]]]:

@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +16,7 @@ from nncomplexity.frontends.torch.source_lines import place_now
 from nncomplexity.frontends.torch.values import tensors_in
 from nncomplexity.frontends.torch.watch import hooks
 from nncomplexity.frontends.torch.watch.native import Excursions, pointer_gap
-from nncomplexity.frontends.torch.watch.stack import OUTSIDE, CallStack, Place, SideCall
+from nncomplexity.frontends.torch.watch.stack import CallStack, Place, SideCall
 from nncomplexity.frontends.torch.watch.tape import Tape
 
 LONGEST_OUTSIDE = 2000
@@ -31,7 +31,7 @@ _NAMES = {
     "is_sparse is_quantized _version __hash__ _set_grad_enabled __repr__ __format__ requires_grad_ "
     "share_memory_ record_stream _base _has_compatible_shallow_copy_type",
     MOVES: "empty empty_like zeros ones zeros_like ones_like rand randn detach data to half float cpu cuda "
-    "clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__ _rebuild_from_type_v2",
+    "__getitem__ clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__",
     WRITES: "__setitem__",
     READS: "item tolist numpy __array__ __bool__ __int__ __float__ __index__",
     MAKES: "tensor as_tensor asarray new_tensor lift_fresh",
@@ -69,7 +69,6 @@ class Listener(Protocol):
 
 
 class _Thread(threading.local):
-    start = OUTSIDE
     is_watched = False
     is_busy = False
 
@@ -88,40 +87,46 @@ class Observer:
         self._lock = threading.RLock()
         self._calls: dict[SideCall, Excursions] = {}
         self._outside = Tape()
-        self._last: Tape | None = None
+        self._full: list[Tape] = []
+        """Tapes of outside work that wait for another thread to finish its entry."""
         self._is_settled = True
 
     @contextmanager
-    def watching_thread(self, start: Place = OUTSIDE) -> Iterator[None]:
+    def watching_thread(self) -> Iterator[None]:
         """Our modes go to the bottom of their stacks, so that the script's own can come and go."""
-        thread, before = self.thread, (self.thread.start, self.thread.is_watched)
-        ours = () if thread.is_watched else (_Functions(self), _Operators(self))
+        ours = (_Functions(self), _Operators(self))
         with hooks.lifted_modes() as stacks:
-            for modes, mode in zip(stacks, ours, strict=False):
+            for modes, mode in zip(stacks, ours, strict=True):
                 modes.insert(0, mode)
-        thread.start, thread.is_watched = start, True
+        self.thread.is_watched = True
         try:
             with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                 yield
         finally:
-            thread.start, thread.is_watched = before
+            self.thread.is_watched = False
             with hooks.lifted_modes() as stacks:
-                for modes, mode in zip(stacks, ours, strict=False):
+                for modes, mode in zip(stacks, ours, strict=True):
                     modes[:] = [each for each in modes if each is not mode]
 
-    def place(self) -> Place:
-        """Where the caller is."""
-        with self._lock:
-            return self._stack.place(sys._getframe(1), self._start())
+    def handed_over(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function for another thread, where its work belongs to the call that is running here."""
+        here = self._place()
+        call, modules = here.call, here.modules if here.call else ()
 
-    def _start(self) -> Place:
-        """A thread that a call has started works for it, but only until that call returns."""
-        start = self.thread.start
-        return start if start.call is None or start.call.place() is not None else OUTSIDE
+        def continued(*args: Any, **kwargs: Any) -> Any:
+            self._stack.continue_at(sys._getframe(), call, modules)
+            with nullcontext() if self.thread.is_watched else self.watching_thread():
+                return function(*args, **kwargs)
+
+        return continued
+
+    def _place(self) -> Place:
+        with self._lock:
+            return self._stack.place(sys._getframe(1))
 
     def add_gap(self, gap: str) -> None:
         with self._lock:
-            self._tape_at(self.place(), ()).gaps[gap] = None
+            self._tape_at(self._place(), ()).gaps[gap] = None
 
     def run(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         kind = self._kinds.get(function)
@@ -134,13 +139,12 @@ class Observer:
         lifted = hooks.pop_dispatch_mode(None) if hooks.count_dispatch_modes() == 1 else None
         if lifted is not None and type(lifted) is not _Operators:
             lifted = hooks.push_dispatch_mode(lifted)
-        thread.is_busy = True
+        thread.is_busy, tape = True, None
         try:
             with self._lock:
-                place = self._stack.place(
-                    sys._getframe(2), OUTSIDE if thread.start is OUTSIDE else self._start()
-                )
+                place = self._stack.place(sys._getframe(2))
                 tape = self._tape_at(place, args)
+                tape.writers.append(None)
                 is_noted = tape is not self._outside or kind not in (MOVES, READS, MAKES, POINTS)
                 if is_noted and kind != MAKES:
                     frozen = tape.freeze(args), tape.freeze(kwargs.items()) if kwargs else ()
@@ -163,6 +167,8 @@ class Observer:
             return returned
         finally:
             thread.is_busy = False
+            if tape:
+                tape.writers.pop()
             if lifted is not None:
                 hooks.push_dispatch_mode(lifted)
 
@@ -194,8 +200,9 @@ class Observer:
         if call is None and self._calls:
             # A thread that works on a running call's tensors works for that call.
             self._close_finished()
-            given = tensors_in(args)
-            call = next((each for each in self._calls if any(map(each.tape.has_made, given))), None)
+            given, thread = tensors_in(args), threading.get_ident()
+            others = (each for each in self._calls if each.thread != thread)
+            call = next((each for each in others if any(map(each.tape.has_made, given))), None)
         elif call is not None and call not in self._calls:
             _add(
                 self._outside, f"{call.function} forks a process that works for it. Do that work in threads."
@@ -221,19 +228,27 @@ class Observer:
         self._calls[call] = Excursions()
 
     def _close_finished(self) -> None:
-        for call in [call for call in self._calls if call.place() is None]:
+        for call in [call for call in self._calls if call.place() is None and not call.tape.writers]:
             self._close(call)
 
     def _close(self, call: SideCall) -> None:
         with hooks.aside():
             _add(call.tape, self._calls.pop(call).gap_at_end())
-            self._listener.ended(call, call.tape, call.modules)
+        next(self._hand_in(call, call.tape, call.modules))
 
-    def _close_outside(self) -> None:
-        tape, self._outside = self._outside, Tape()
-        if tape.entries or tape.gaps:
-            with hooks.aside():
-                self._listener.ended(None, tape, self._stack.outside_modules)
+    def _hand_in(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> Iterator[None]:
+        """A generator forgets its caller. So no traceback made inside can keep the script's frames alive."""
+        with hooks.aside():
+            self._listener.ended(call, tape, modules)
+        yield
+
+    def _close_outside(self, is_last: bool = False) -> None:
+        tapes, self._full, self._outside = [*self._full, self._outside], [], Tape()
+        for tape in tapes:
+            if tape.writers and not is_last:
+                self._full.append(tape)
+            elif tape.entries or tape.gaps:
+                next(self._hand_in(None, tape, self._stack.outside_modules))
 
     def flush(self, is_last: bool = False) -> None:
         """Hand over all finished work. If it `is_last`, calls that still run are cut short."""
@@ -246,8 +261,8 @@ class Observer:
                     if call in running:
                         _add(call.tape, f"{call.function} was stopped before it returned. Let it finish.")
                     self._close(call)
-                self._close_outside()
-                if not (self._is_settled or self._calls):
+                self._close_outside(is_last)
+                if not (self._is_settled or self._calls or self._full):
                     self._is_settled = True
                     self._listener.settled()
             finally:

@@ -30,6 +30,7 @@ ANY_NUMBER = 0.5
 """Stands for a real number that a function takes out of a tensor. The shapes show if it mattered."""
 SETS_A_LAYER_UP = (Role.WEIGHT, Role.BIAS, Role.SCALE)
 MOST_PLANS = 20_000
+READS_VALUES = "it depends on values that are not kept"
 SELECTING = (
     "__getitem__",
     "__setitem__",
@@ -74,8 +75,10 @@ class Replay(Tracer):
         """Whether an earlier call made this tensor from weights alone."""
         self.unregistered: dict[Tensor, torch.Tensor] = {}
         """Weights that no module has registered."""
-        self.constants: list[torch.Tensor] = []
+        self.constants: dict[Tensor, torch.Tensor] = {}
         """What this call made from weights alone, and the script has kept."""
+        self.reused: dict[Tensor, torch.Tensor] = {}
+        """What it read of the constants of earlier calls."""
 
     def graph(self, path_of: Callable[[Modules], Path]) -> Graph:
         gaps = list(self._tape.gaps)
@@ -137,7 +140,7 @@ class Replay(Tracer):
             record = op.Unknown(f"cannot be followed ({self.halt or str(error).partition(chr(10))[0]})")
             self.halt = ""
         del self.nodes[start:]
-        self._stand_in(name, record, operands, entry)
+        self._stand_in(name, op.Indexing() if name in SELECTING else record, operands, entry)
 
     def _as_cast(self, operand: torch.Tensor, entry: Entry) -> torch.Tensor:
         """Autocast differs by device, but what it did shows in the type of the result."""
@@ -162,16 +165,17 @@ class Replay(Tracer):
                 self.leaf(dense(tuple(shape), dtype), tensor, _unavailable, varying)
             )
 
+    def number_of(self, tensor: torch.Tensor) -> Any:
+        with private.Untraced():
+            if id(tensor) in self._numbers:
+                return self._numbers[id(tensor)].item()
+            if tensor.is_floating_point():
+                return ANY_NUMBER
+        raise ValueError(READS_VALUES)
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in QUESTIONS:
-            with private.Untraced():
-                if id(args[0]) in self._numbers:
-                    return func(self._numbers[id(args[0])])
-                if args[0].is_floating_point():
-                    return ANY_NUMBER
-            raise (
-                _SelectsError if name_of(self._entry.function) in SELECTING else ValueError("it reads values")
-            )
+            return self.number_of(args[0])
         if not private.is_higher_order(func) and (operator := operator_of(func)).is_built_in:
             masks = (t.dtype.itemsize == 1 for t in tensors_in(args[1:]))
             if operator.reads_values and (operator.name != "index" or any(masks)):
@@ -181,15 +185,17 @@ class Replay(Tracer):
     def run_for_real(self, plan: Plan, values: Sequence[Value], given: Any) -> Any:
         """The real run has been made: the tape says what it returned."""
         if plan.operator.is_built_in:
-            raise (
-                _SelectsError if name_of(self._entry.function) in SELECTING else ValueError("it reads values")
-            )
+            raise ValueError(READS_VALUES)
         with private.Untraced():
             operands = [
                 torch.empty(v.view.layout.shape, dtype=v.view.layout.dtype, device="meta") for v in values
             ]
             results = [torch.empty(shape, dtype=dtype, device="meta") for shape, dtype in self._entry.results]
-            plan.learn_from(operands, results)
+            returns = private.schema_of(plan.operator.overload).returns
+            is_one = len(returns) == 1 and isinstance(returns[0].type, torch.TensorType)
+            plan.learn_from(
+                operands, results[0] if is_one else (tuple(results) if returns[1:] else results or None)
+            )
         return self.record(plan, values, given)
 
     def _welcome(self, slot: int) -> torch.Tensor:
@@ -205,7 +211,9 @@ class Replay(Tracer):
             value = self.leaf(layout, tensor, _unavailable, varying=not (parameter or is_prepared))
             if parameter:
                 self._store(tensor, slot, learned=True)
-            elif not is_prepared:
+            elif real is not None and is_prepared:
+                self.reused[tensor] = real
+            else:
                 self._given[tensor] = slot
         self._shadows[slot] = self.shadow_of(value)
         return self._shadows[slot]
@@ -241,5 +249,5 @@ class Replay(Tracer):
                 if value.view.contents.varying:
                     outputs[value.tensor] = None
                 else:
-                    self.constants.append(real)
+                    self.constants[value.tensor] = real
         return list(outputs)

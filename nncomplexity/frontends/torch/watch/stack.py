@@ -5,6 +5,7 @@ returns. So a frame holds our note on it, in the slot for a debugger, and the no
 """
 
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
@@ -43,6 +44,7 @@ class SideCall:
         self.function = function
         self.place = ref(place)
         """Dead once the call has returned."""
+        self.thread = threading.get_ident()
         self.tape = Tape()
         self.modules: dict[int, nn.Module] = {}
         """Those that ran. They are kept until the tape is lowered."""
@@ -70,14 +72,19 @@ class CallStack:
         """Kept so that their ids stay theirs."""
         self.outside_modules: WeakValueDictionary[int, nn.Module] = WeakValueDictionary()
 
-    def place(self, frame: FrameType | None, place: Place) -> Place:
-        """Where `frame` is. `place` is where its thread began."""
-        kinds, new = self._kinds, []
+    def continue_at(self, frame: FrameType, call: SideCall | None, modules: Modules) -> None:
+        """What runs above this frame was handed over by another thread, and belongs where that one was."""
+        self._kinds[id(frame.f_code)] = _METHOD
+        frame.f_trace = Place(call, modules, frame.f_trace)
+
+    def place(self, frame: FrameType | None) -> Place:
+        kinds, new, place = self._kinds, [], OUTSIDE
         while frame is not None:
             kind = kinds.get(id(frame.f_code))
             if kind or (kind is None and self._classify(frame.f_code)):
                 if type(note := frame.f_trace) is Place:
-                    place = note
+                    # A thread that a call has started works for it, but only until that call returns.
+                    place = OUTSIDE if note.call and note.call.place() is None else note
                     break
                 new.append(frame)
             frame = frame.f_back

@@ -49,6 +49,8 @@ class Tape:
         self.numbers: dict[int, Tensor] = {}
         """Single integers by slot. Code passes them as sizes, so a replay needs their values."""
         self.gaps: dict[str, None] = {}
+        self.writers: list[None] = []
+        """An item for each thread that has begun an entry."""
         self._slots: dict[int, int] = {}
 
     def key(self) -> Hashable:
