@@ -34,13 +34,6 @@ class _Use(NamedTuple):
     reader: Node
 
 
-class _Moved(NamedTuple):
-    node: Node
-    result: Tensor
-    step: Transfer
-    is_part: bool
-
-
 class RowKeeper:
     """`buffers` has what the `taken` steps of a trace need. The graph must have no branches."""
 
@@ -49,10 +42,11 @@ class RowKeeper:
         self._spans, self._timing, self._declared = trace.spans, Timing(trace.spans), declared
         self._uses: dict[Tensor, _Use] = {}
         self._finer_uses: dict[Tensor, dict[Move, _Use]] = {}
-        """Rows that are read in pieces: each row of a pixel shuffle's operand holds several of its result."""
-        self._moved: list[_Moved] = []
+        """After a shuffle that is spelt as a reshape, each row holds several, which are read one by one."""
+        self._moved: list[Taken] = []
         """The parts that are waited for and the movement that they come from, last first."""
-        self._deadlines: dict[object, Span] = {}
+        self._deadlines: dict[Tensor | None, dict[Move | None, Span]] = {}
+        """When each row is dropped, under None, and each finer row, under the move that cuts it out."""
         self.buffers: list[Buffer] = []
         self._find_uses(taken)
         self._fill_buffers()
@@ -66,7 +60,7 @@ class RowKeeper:
             if isinstance(node.operations[0], op.Movement) and _only_moves(node, result, step):
                 is_part = _is_part(node, result, step)
                 if result in sources_of_parts or result in self._finer_uses or (is_part and result in uses):
-                    self._moved.append(_Moved(node, result, step, is_part))
+                    self._moved.append((node, result, step))
                     sources_of_parts.update(node.inputs)
                 use = None if is_part else uses.pop(result, None)
             if use is None:
@@ -79,7 +73,7 @@ class RowKeeper:
     def _note_use(self, tensor: Any, moves: list[Move], use: _Use) -> None:
         uses: dict[Any, _Use] = self._uses
         key, (times, reader) = tensor, use
-        if moves and _cuts_rows(moves[0]):
+        if moves and self._cuts_rows(tensor, moves[0]):
             uses, key, moves = self._finer_uses.setdefault(tensor, {}), moves[0], moves[1:]
         for move in reversed(moves):
             times = self._timing.last_use(times, move)
@@ -88,63 +82,63 @@ class RowKeeper:
             times = self._spans.joined(times, other.times)
         uses[key] = _Use(times, reader)
 
+    def _cuts_rows(self, tensor: Tensor | None, move: Move) -> bool:
+        is_unpacking = move.parts > 1 and (move.step, move.low, move.high) == (1, 0, 0)
+        return is_unpacking and self._fields[tensor][0][1].below % move.parts == 0
+
     def _fill_buffers(self) -> None:
-        moved = {each.result for each in self._moved}
-        for tensor, use in self._uses.items():
+        moved = {result for _, result, _ in self._moved}
+        for tensor in self._uses | self._finer_uses:
             if tensor not in moved:
-                self._deadlines[tensor] = self._keep(tensor, self._deadline(tensor), use)
+                self._deadlines[tensor] = self._serve(tensor, self._deadlines_of(tensor))
         first_alike: dict[tuple[object, ...], Tensor] = {}
-        same: dict[Tensor | None, Tensor] = {}
-        for node, result, step, is_part in reversed(self._moved):
+        same: dict[Tensor | None, Tensor | None] = {}
+        for node, result, step in reversed(self._moved):
             # The same slice, taken twice, is one tensor.
-            sources = [
-                same.get(node.inputs[position], node.inputs[position]) for position, _, _ in step.sources
-            ]
-            key = (node.operations, node.outputs.index(result), result.shape, *sources)
+            sources = [node.inputs[position] for position, _, _ in step.sources]
+            key = (
+                node.operations,
+                node.outputs.index(result),
+                result.shape,
+                *map(same.get, sources, sources),
+            )
             is_described = type(node.operations[0]) is not op.Indexing  # Else its indices say what it takes.
             first = same[result] = first_alike.setdefault(key, result) if is_described else result
-            deadline = self._deadlines.get(first) or self._deadline_after(node, step)
-            if is_part and result in self._uses:
-                deadline = self._keep(result, deadline, self._uses[result])
-            self._deadlines[first] = self._deadlines[result] = deadline
-        for tensor, uses in self._finer_uses.items():
-            for move in uses:
-                self._finer_deadline(tensor, move)
+            deadlines = self._deadlines.get(first) or self._inherited(sources, step)
+            self._deadlines[first] = self._deadlines[result] = self._serve(result, deadlines)
 
-    def _deadline(self, tensor: Any) -> Span:
-        """When each row is dropped."""
-        return self._deadlines.get(tensor) or self._timing.as_deadline(self._fields[tensor][2])
+    def _deadlines_of(self, tensor: Tensor | None) -> dict[Move | None, Span]:
+        return self._deadlines.get(tensor) or {None: self._timing.as_deadline(self._fields[tensor][2])}
 
-    def _finer_deadline(self, tensor: Any, move: Move) -> Span:
-        if (tensor, move) not in self._deadlines:
-            deadline = self._spans.moved(self._deadline(tensor), move)
-            use = self._finer_uses[tensor][move]
-            self._deadlines[tensor, move] = self._keep(tensor, deadline, use, move.length)
-        return self._deadlines[tensor, move]
-
-    def _deadline_after(self, node: Node, step: Transfer) -> Span:
+    def _inherited(self, sources: list[Tensor | None], step: Transfer) -> dict[Move | None, Span]:
         """A moved row is there for as long as all the rows that it is made of."""
-        deadlines = []
-        for position, _, moves in step.sources:
-            tensor = node.inputs[position]
-            is_cut = bool(moves) and _cuts_rows(moves[0])
-            deadline = self._finer_deadline(tensor, moves[0]) if is_cut else self._deadline(tensor)
-            deadlines.append(reduce(self._spans.moved, moves[is_cut:], deadline))
-        return reduce(self._spans.joined, deadlines)
+        if len(sources) == 1 and not step.sources[0][2]:
+            return self._deadlines_of(sources[0])
+        each = []
+        for tensor, (_, _, moves) in zip(sources, step.sources, strict=True):
+            deadlines = self._deadlines_of(tensor)
+            cut = moves[0] if moves and moves[0] in deadlines else None
+            each.append(reduce(self._spans.moved, moves[bool(cut) :], deadlines[cut]))
+        return {None: reduce(self._spans.joined, each)}
 
-    def _keep(self, tensor: Tensor, deadline: Span, use: _Use, height: int = 0) -> Span:
-        """Adds the buffer that lets rows last from `deadline` to their use, and returns the new deadline."""
+    def _serve(self, tensor: Tensor, deadlines: dict[Move | None, Span]) -> dict[Move | None, Span]:
+        """Adds the buffers that let the tensor's rows last until their uses, and gives the new deadlines."""
+        deadlines, use = deadlines.copy(), self._uses.get(tensor)
+        if use and (cut := next(filter(None, deadlines), None)):
+            self._note_use(tensor, [cut], _Use(self._spans.moved(use.times, cut), use.reader))
+        elif use:
+            deadlines[None] = self._keep(tensor, deadlines[None], use, self._fields[tensor][0][1].length)
+        for cut, use in self._finer_uses.get(tensor, {}).items():
+            deadline = deadlines.get(cut) or self._spans.moved(deadlines[None], cut)
+            deadlines[cut] = self._keep(tensor, deadline, use, cut.length)
+        return deadlines
+
+    def _keep(self, tensor: Tensor, deadline: Span, use: _Use, height: int) -> Span:
         rows = self._timing.rows_between(deadline, use.times)
-        if rows:
-            height = height or self._fields[tensor][0][1].length
-            kept = min(rows, height)
+        if kept := min(rows, height):
             size = -(-size_in_bits(tensor, self._declared) * kept // (8 * height))
             self.buffers.append(Buffer(tensor, kept, height, size, use.reader))
         return self._timing.extended(deadline, rows)
-
-
-def _cuts_rows(move: Move) -> bool:
-    return move.parts > 1 and (move.step, move.low, move.high) == (1, 0, 0)
 
 
 def _only_moves(node: Node, result: Tensor, step: Transfer) -> bool:
@@ -164,5 +158,7 @@ def _is_part(node: Node, result: Tensor, step: Transfer) -> bool:
     record, source = node.operations[0], node.inputs[step.sources[0][0]]
     if type(record) is op.Padding:
         return min(record.before + record.after) < 0
+    if type(record) is op.PixelShuffle:
+        return not record.inverse
     # Exporters spell a roll as slices that are joined again, and only the largest of them is followed.
     return step.pads == "copied" or (source is not None and result.elements < source.elements)

@@ -146,8 +146,8 @@ def _wraps_rows(flow: Flow, trace: Trace, node: Node, step: Transfer) -> bool:
 
 def _looseness(node: Node, step: Transfer) -> str:
     record = node.operations[0]
-    if step.sized and step.sources[0][2]:
-        return described(node, "aligns corners, so the rows that it reads drift")
+    if type(record) is op.Resampling and step.sources[0][2]:
+        return described(node, "aligns corners, so its rows drift" if step.sized else "has taps of zero")
     if type(record) is op.Convolution and min(max(record.window.dilations), max(record.window.strides)) > 1:
         return described(node, "is transposed and dilated, so it skips rows")
     return ""

@@ -25,6 +25,7 @@ class Traffic:
         """Each activation, and the one that it is a pointwise function of, such as x for sigmoid(x)."""
         self._values: dict[Tensor, int] = {}
         """For padded and broadcast tensors: the values that are really there."""
+        self._cut_from: dict[Tensor, Tensor] = {}
         self._read: set[Tensor | None] = set()
         self.by_node = self._run(flow.graph.nodes, 1)
         self.bytes = sum(self.by_node.values())
@@ -82,6 +83,13 @@ class Traffic:
             self._values[result] = min(kept, self._values.get(source, kept))
         elif type(movement) is op.Broadcast:
             self._values[result] = self._values.get(source, source.elements)
+        elif type(movement) is op.Slicing:
+            self._cut_from[result] = self._cut_from.get(source, source)
+        elif type(movement) is op.Concatenation:
+            # Exporters spell circular padding as a tensor that is joined with slices of itself.
+            whole, *others = {self._cut_from.get(piece, piece) for piece in operands}
+            if not others and len(operands) > 1 and any(piece.shape == whole.shape for piece in operands):
+                self._values[result] = self._values.get(whole, whole.elements)
         elif type(movement) in SAME_VALUES and source in self._values:
             self._values[result] = self._values[source]
         if type(movement) is op.Copy and source.shape == result.shape:
