@@ -12,6 +12,8 @@ from nncomplexity.graph.structure import values_read
 LAYERS = (op.Convolution, op.Contraction, op.Attention, op.Recurrence, op.Declared)
 """Their result is an activation even if it comes from stored tensors alone, as in a decoder of latents."""
 SAME_VALUES = (op.Copy, op.Transposition)
+BROADCASTING = (op.Elementwise, op.Contraction)
+"""They would expand an operand themselves, so expanding it beforehand changes nothing."""
 SCORE_PASSES = 4
 """Attention writes its scores, the softmax reads and writes them, and the second product reads them."""
 
@@ -24,7 +26,8 @@ class Traffic:
         self._origin: dict[Tensor | None, Tensor] = {tensor: tensor for tensor in flow.graph.inputs}
         """Each activation, and the one that it is a pointwise function of, such as x for sigmoid(x)."""
         self._values: dict[Tensor, int] = {}
-        """For padded and broadcast tensors: the values that are really there."""
+        """For padded tensors: the values that are really there."""
+        self._expanded: dict[Tensor, Tensor] = {}
         self._cut_from: dict[Tensor, Tensor] = {}
         self._read: set[Tensor | None] = set()
         self.by_node = self._run(flow.graph.nodes, 1)
@@ -82,7 +85,7 @@ class Traffic:
             kept = prod(size + min(before, 0) + min(after, 0) for size, before, after in widths)
             self._values[result] = min(kept, self._values.get(source, kept))
         elif type(movement) is op.Broadcast:
-            self._values[result] = self._values.get(source, source.elements)
+            self._expanded[result] = self._expanded.get(source, source)
         elif type(movement) is op.Slicing:
             self._cut_from[result] = self._cut_from.get(source, source)
         elif type(movement) is op.Concatenation:
@@ -97,6 +100,8 @@ class Traffic:
 
     def _bits(self, node: Node, operands: list[Tensor]) -> int:
         results = node.outputs if len(node.outputs) == 1 else self._used(node.outputs)
+        if self._expanded and type(node.operations[0]) in BROADCASTING:
+            operands = [self._expanded.get(tensor, tensor) for tensor in operands]
         bits = 0
         for tensor in {*operands, *results}:
             bits += (self._values.get(tensor) or tensor.elements) * element_bits(tensor.type, self._declared)

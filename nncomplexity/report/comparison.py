@@ -9,7 +9,7 @@ from nncomplexity.report.base import WithGaps
 from nncomplexity.report.complexity import SCHEMA, Report
 from nncomplexity.report.figures import FIGURES
 
-_DETAILS = ("cases", "worst", "subtotals", "statements", "models", "training", "results")
+_DETAILS = ("cases", "worst", "subtotals", "statements", "models", "training", "results", "per_class")
 REPORT_KEYS = [
     key
     for key in Report.__struct_fields__

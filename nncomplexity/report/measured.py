@@ -9,6 +9,7 @@ from msgspec import Struct
 from nncomplexity.support.errors import InputError, suggestion
 
 Device = Literal["cpu", "gpu"]
+WHOLE_MODEL = "(outside any submodule)"
 MOST_THREADS = 1024
 MOST_SECONDS = 7 * 24 * 3600
 
@@ -65,6 +66,10 @@ class LayerTime(Struct):
     name: str
     operator: str
     ms: float
+    module: str | None = None
+    """The module that it is part of, if that is known."""
+    layer: int | None = None
+    """Its index in the model's `layers`, if it is one of them."""
 
 
 class Figures(Struct, kw_only=True):

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from nncomplexity.document import Block, Cell, Missing, Number, Table
-from nncomplexity.report.complexity import Report
-from nncomplexity.report.measured import Device, Environment, Figures, Measured
+from nncomplexity.report.complexity import ModelReport, Report
+from nncomplexity.report.measured import Device, Environment, Figures, LayerTime, Measured
 from nncomplexity.support.sizes import Size
 from nncomplexity.views.cells import megabytes
+from nncomplexity.views.speeds import speed_blocks
 
 DEVICES: tuple[Device, ...] = ("cpu", "gpu")
 LAYERS_LISTED = 25
@@ -35,7 +36,15 @@ def probe_blocks(report: Report) -> list[Block]:
     if done := [(run, run.figures) for run in runs if run.figures]:
         blocks.append(_memory(done, several))
         blocks += [_layers(run, figures, several) for run, figures in done if figures.layers]
+    for model in report.models:
+        for device, times in times_by_device(model).items():
+            blocks += speed_blocks(model, device, times)
     return [*blocks, _environment(runs)] if runs else []
+
+
+def times_by_device(model: ModelReport) -> dict[str, list[LayerTime]]:
+    found = {device.upper(): getattr(model.measured, device, None) for device in DEVICES}
+    return {device: figures.layers for device, figures in found.items() if figures and figures.layers}
 
 
 def milliseconds(value: float | None) -> Cell:

@@ -34,6 +34,8 @@ class WindowAttention(nn.Module):
         query, key, value = self.project(y.reshape(-1, side * side, channels)).chunk(3, -1)
         if self.fused:
             y = functional.scaled_dot_product_attention(query[:, None], key[:, None], value[:, None])[:, 0]
+        elif self.shift:
+            y = torch.einsum("wpq,wqc->wpc", torch.einsum("wpc,wqc->wpq", query, key).softmax(-1), value)
         else:
             y = (query @ key.transpose(1, 2) / 2).softmax(-1) @ value
         y = self.out(y).reshape(1, height // side, width // side, side, side, channels).transpose(2, 3)
@@ -75,5 +77,7 @@ MODULES = {
     "fused attention": lambda: WindowAttention(fused=True),
     "group norm": lambda: nn.Sequential(conv(), nn.GroupNorm(2, 4), conv()),
     "squeeze": lambda: Net(lambda x, a: x * a(x.mean((2, 3), True)).sigmoid().expand_as(x), conv(kernel=1)),
+    "repeated": lambda: Net(lambda x, a: a(x) + x[:, :2].repeat_interleave(2, 1), conv()),
+    "tiled": lambda: Net(lambda x, a: a(x) + x[:, :1].repeat(1, 4, 1, 1), conv()),
     "circular": lambda: conv(padding_mode="circular"),
 }
