@@ -162,10 +162,12 @@ def _measure(count: Count, model: ModelReport, extras: Extras) -> None:
         model.cross_check = cross_check(count.model, count.placement.shapes, count.options.convention)
         model.add_gaps(model.cross_check.gaps)
     if extras.probe:
+        from nncomplexity.analyses.layer_times import place_times
         from nncomplexity.analyses.probe.measure import measure
 
         model.measured = measure(count, model, extras.probe)
         model.add_gaps(model.measured.gaps)
+        place_times(count, model)
 
 
 def _add_other_halves(report: Report, proposal: Proposal, extras: Extras) -> None:

@@ -46,6 +46,7 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> tuple[tuple[op.Operation, 
         raise EquationError(f"has an index in '{target}' that no operand has")
     records: list[op.Operation] = []
     left = present[0]
+    axes = tuple(tuple(result.index(label) if label in result else None for label in term) for term in terms)
     for position, right in enumerate(present[1:], 1):
         needed = set(result).union(*present[position + 1 :])
         groups = (
@@ -55,7 +56,8 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> tuple[tuple[op.Operation, 
             (right - left) & needed,
         )
         batch, rows, inner, columns = (prod(sizes[label] for label in group) for group in groups)
-        records.append(op.Contraction(batch, rows, inner, columns, 0 if position == 1 else None, position))
+        first = 0 if position == 1 else None
+        records.append(op.Contraction(batch, rows, inner, columns, first, position, result_axes=axes))
         left = (left | right) & needed
     if not records and len(result) == len(terms[0]):
         records.append(op.Transposition(tuple(map(terms[0].index, result))))

@@ -62,6 +62,8 @@ class Contraction(Operation):
     """None stands for a result inside the node, as in an einsum of three operands."""
     summed_axes: tuple[Shape, Shape] | None = None
     """The axes of `left` and `right` that are summed over, when the other axes keep their order."""
+    result_axes: tuple[tuple[int | None, ...], ...] = ()
+    """For an einsum: where each axis of each operand is in the node's result, or None if it is summed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -154,7 +154,9 @@ def contraction(call: NodeResult, product: op.Contraction) -> None:
     is_chain = any(type(each) is op.Contraction for each in call.node.operations[1:2])
     for operand in call.operands:
         is_factor = operand.position in (product.left, product.right)
-        if not is_factor and not is_chain:
+        if product.result_axes:
+            _by_labels(call, operand, product.result_axes[operand.position])
+        elif not is_factor and not is_chain:
             operand.carry(call.shape)
         elif not is_factor or product.summed_axes is None:
             _by_sizes(call, operand)
@@ -182,8 +184,14 @@ def _by_axes(call: NodeResult, operand: Operand, summed: Shape, product: op.Cont
         operand.carry(call.shape, lambda axis: (rank - 1 if axis >= rank - 2 else axis) + shift)
 
 
+def _by_labels(call: NodeResult, operand: Operand, targets: tuple[int | None, ...]) -> None:
+    if operand.sides_on([axis for axis, target in enumerate(targets) if target is None]):
+        raise LostError("sums over all positions along a side", whole=True)
+    operand.carry(call.shape, lambda axis: targets[axis] or 0)
+
+
 def _by_sizes(call: NodeResult, operand: Operand) -> None:
-    """For an einsum, whose record names no axes. Sizes tell them unless two are equal by chance."""
+    """For a product whose record names no axes. Sizes tell them unless two are equal by chance."""
     summed = [each.inner for each in call.node.operations if type(each) is op.Contraction]
     targets = {}
     for axis, _, _ in operand.places:

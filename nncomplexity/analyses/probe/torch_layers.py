@@ -12,9 +12,8 @@ import torch
 from torch import nn
 from torch.autograd.profiler import profile
 
-from nncomplexity.report.measured import LayerTime
+from nncomplexity.report.measured import WHOLE_MODEL, LayerTime
 
-WHOLE_MODEL = "(outside any submodule)"
 Key = tuple[str, str]
 
 

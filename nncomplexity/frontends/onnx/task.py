@@ -28,7 +28,7 @@ def onnx_task(
         )
     graph = proto.graph
     stored = {t.name for t in graph.initializer} | {t.values.name for t in graph.sparse_initializer}
-    feeds, fits = {}, True
+    feeds, fits = {}, any(node.name for node in graph.node)
     for value in graph.input:
         if value.name not in stored:
             tensor = _tensor_type(value)
@@ -60,6 +60,11 @@ def _at_shapes(original: onnx.ModelProto, shapes: Mapping[str, Shape]) -> bytes:
                 if dim.HasField("dim_value") and dim.dim_value >= 0:
                     dim.dim_value = size
     _forget_shapes(proto.graph)
+    if not any(
+        node.name for node in proto.graph.node
+    ):  # Else the runtime times them under numbers of its own.
+        for node in proto.graph.node:
+            node.name = next(filter(None, node.output), "")
     for function in proto.functions:
         function.ClearField("value_info")
     try:

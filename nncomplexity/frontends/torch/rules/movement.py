@@ -27,7 +27,7 @@ always(
     "as_strided narrow_copy masked_select diagonal diag_embed take put masked_scatter im2col col2im "
     "unfold_backward max_unpool2d max_unpool3d slice_scatter select_scatter diagonal_scatter "
     "as_strided_scatter block_diag one_hot embedding _embedding_bag _embedding_bag_forward_only "
-    "repeat_interleave _pack_padded_sequence stack",
+    "_pack_padded_sequence stack",
     **INDICES,
 )
 always(op.Indexing((1,)), "channel_shuffle native_channel_shuffle")
@@ -118,6 +118,11 @@ def _repeat(call: TorchCall) -> Iterator[op.Operation]:
     shape, result = call.first.shape, call.outputs[0]
     tiled = tuple(axis for axis, size in enumerate(shape) if size not in (1, result[axis - len(shape)]))
     yield op.Indexing(tiled) if tiled else op.Broadcast()
+
+
+@rule("repeat_interleave", repeats=Role.INDEX)
+def _repeat_each(call: TorchCall) -> Iterator[op.Operation]:
+    yield op.Indexing(None if call.get("dim") is None else call.axes())
 
 
 @rule("pixel_shuffle pixel_unshuffle")
