@@ -1,6 +1,6 @@
 """The result of `compare`: a row for each variant, and BD-rate against kMAC/pixel."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from nncomplexity.document import Block, Bullets, Cell, Document, Missing, Number, Paragraph, Table
@@ -13,12 +13,15 @@ from nncomplexity.views.trade_offs import TradeOff, trade_off_plot
 
 ALWAYS_SHOWN = ("kmac_per_pixel", "parameters", "memory")
 MEASURED = ("cpu_picture_ms", "gpu_picture_ms", "coded_size")
-WIDE_FORMATS = ("html", "xlsx", "csv")
+SHEETS = ("xlsx", "csv")
+FIGURES_IN_A_TABLE = 4
 TIMES = ("enc_time", "dec_time")
 
 
 def comparison_document(variants: Variants, format: str) -> Document:
-    blocks: list[Block] = [_figures_table(variants, format in WIDE_FORMATS)]
+    is_sheet = format in SHEETS
+    columns = _columns(variants, is_sheet)
+    blocks: list[Block] = [_figures_table(variants, columns, columns if is_sheet else ALWAYS_SHOWN[:2])]
     if variants.limits:
         blocks.append(Paragraph(_fit_text(variants)))
     if variants.gaps:
@@ -26,6 +29,11 @@ def comparison_document(variants: Variants, format: str) -> Document:
     for name in CONFIGURATIONS:
         if any(name in row.bd_rate for row in variants.rows):
             blocks += _results_blocks(variants, name)
+    others = [key for key in _columns(variants, True) if key not in columns and format == "html"]
+    for start in range(0, len(others), FIGURES_IN_A_TABLE):
+        keys = others[start : start + FIGURES_IN_A_TABLE]
+        title = ", ".join(FIGURES[key].title for key in keys)
+        blocks.append(Table(title, *_grid(variants, keys, keys), sortable=True))
     rows: list[Any] = variants.rows
     pictures = {Size(*row.picture) for row in rows if row.picture}
     where = f" at {pictures.pop()}" if len(pictures) == 1 else ""
@@ -39,26 +47,31 @@ def _columns(variants: Variants, is_wide: bool) -> list[str]:
     return [key for key in known if key in wanted or (is_wide and FIGURES[key].is_compared)]
 
 
-def _figures_table(variants: Variants, is_wide: bool) -> Table:
-    columns = _columns(variants, is_wide)
+def _grid(variants: Variants, keys: list[str], changed: Container[str]) -> tuple[list[str], list[list[Cell]]]:
+    """The header and the rows. The figures in `changed` are followed by their change."""
     header = ["Variant"]
-    for key in columns:
-        header += [FIGURES[key].title, *["Change"] * (is_wide or key in ALWAYS_SHOWN[:2])]
-    header += ["Precision", *["Fits"] * bool(variants.limits)]
+    for key in keys:
+        header += [FIGURES[key].title, *["Change"] * (key in changed)]
     rows = []
     for row in variants.rows:
         line: list[Cell] = [row.name]
-        for key in columns:
-            value, change = getattr(row, key), row.change.get(key)
+        for key in keys:
+            value, change = getattr(row, key), None if row is variants.rows[0] else row.change.get(key)
             unknown = Missing("failed" if row.failed else "n/a")
             line.append(unknown if value is None else cells.figure(key, value, row.exact))
-            if is_wide or key in ALWAYS_SHOWN[:2]:
-                is_shown = change is not None and row is not variants.rows[0]
-                line.append(Number(change or 0.0, 1, "%", signed=True) if is_shown else "")
+            if key in changed:
+                line.append("" if change is None else Number(change, 1, "%", signed=True))
+        rows.append(line)
+    return header, rows
+
+
+def _figures_table(variants: Variants, keys: list[str], changed: Container[str]) -> Table:
+    header, rows = _grid(variants, keys, changed)
+    header += ["Precision", *["Fits"] * bool(variants.limits)]
+    for row, line in zip(variants.rows, rows, strict=True):
         line.append(getattr(row, "precision", None) or "")
         if variants.limits:
             line.append({True: "yes", False: "no", None: "unknown"}[row.fits])
-        rows.append(line)
     strong = frozenset(index for index, row in enumerate(variants.rows) if row.name == variants.largest_fit)
     method = f"Changes are against the first row. MACs follow the {variants.convention} convention."
     return Table("Complexity", header, rows, [method, *variants.notes], strong, sortable=True)
