@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from operator import sub
 from pathlib import Path
 
+from nncomplexity.ctc.bitstreams import logged_size, shows_payload
 from nncomplexity.ctc.log_text import as_printed, without_prefixes
 from nncomplexity.report.results import MS_SSIM, PLANES, PSNR
 from nncomplexity.support.files import read_bytes, unreadable
@@ -46,16 +47,6 @@ DECODER_FAILURES = {
     b"ERROR: In function": "reports an error of the decoder",
     b"Memory allocation failed": "reports that the decoder ran out of memory",
 }
-WRITTEN = re.compile(rb"Bytes written to file: *(\d{1,15})")
-DIGEST = re.compile(rb"\[(?:MD5|CRC|Checksum): *([0-9a-f,]+)")
-HASH_FRAMING = 10
-"""Bytes around the digests of a picture's hash: start code, NAL header, SEI header and trailing bits."""
-PAYLOAD_SIGNS = {
-    b"PayloadFilename": re.compile(rb"PayloadFilename\d*[ \t]*[=:][ \t]*[\"']?[\w./\\~$]"),
-    b"nnpfc_payload_byte": re.compile(rb"nnpfc_payload_byte"),
-    b"numBytesInNALunit": re.compile(rb"SEI numBytesInNALunit: \d{3}"),
-}
-"""An encoder's option, a decoder's list of SEI messages, and an SEI unit that is larger than a hash."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +137,7 @@ def _parse(text: bytes, name: str) -> Log:
     head = text[: first.start()] if first else text
     tail = text[max(text.rfind(b"-SLICE, "), 0) :]
     _read_settings(log, head)
-    log.shows_payload = any(word in text and sign.search(text) for word, sign in PAYLOAD_SIGNS.items())
+    log.shows_payload = shows_payload(text)
     if banner := BANNER.search(head) or VVENC_BANNER.search(head):
         log.decoder = banner[2] == b"De"
         log.software = " ".join((banner[1] + banner[3]).decode(errors="replace").split())
@@ -233,9 +224,7 @@ def _read_pictures(
     if not all(picture[3] for picture in pictures):
         return
     log.bits, log.first_bits = sum([int(picture[3]) for picture in pictures]), int(pictures[0][3])
-    if written := WRITTEN.search(text, text.rfind(b"-SLICE, ")):
-        hashes = sum(HASH_FRAMING + len(digest.replace(b",", b"")) // 2 for digest in DIGEST.findall(text))
-        log.written_bytes = int(written[1]) - hashes
+    log.written_bytes = logged_size(text)
     log.lossless = b" 999.99" in text and b" 999.9900 dB" in text
     groups = GROUP.findall(_picture_text(text, order[0]))
     planes = [plane for plane in PLANES if plane in log.means]

@@ -30,6 +30,8 @@ def measure_notes(comparison: Comparison) -> list[str]:
     for measure, heading in comparison.headings.items():
         if measure in TIMES and measure != baselines[measure]:
             notes.append(f"{heading.title} is relative to the anchor's time on the CPU.")
+        if measure == "y" and heading.title.endswith("MS-SSIM"):
+            notes.append(f"{heading.title} is given as y, so it enters as the table has it.")
         if heading.lower_is_better:
             notes.append(f"{heading.title} falls as the rate rises, so a lower value is taken as better.")
     for name, side in (("anchor", comparison.anchor), ("test", comparison.test)):

@@ -1,5 +1,6 @@
 """Whatever happens to a log or a table, the answer is a result, a named hole or a clear error."""
 
+import json
 import os
 import random
 import re
@@ -14,6 +15,7 @@ from nncomplexity.report.results import Results
 from nncomplexity.support.errors import InputError
 from nncomplexity.views.results import results_blocks
 from nncomplexity.writers import render
+from tests.ctc.test_learned_codecs import PSNR, RATES, compressai, dcvc
 
 ROUNDS = int(os.environ.get("MUTATIONS", "250"))
 ODD_VALUES = [
@@ -93,3 +95,26 @@ def test_damaged_tables(tmp_path):
         write(tmp_path / f"{name}.csv", "\n".join(rows))
     files = [tmp_path / "anchor.csv", tmp_path / "test.csv"]
     assert outcomes(*files, files) == {"complete", "hole", "error"}
+
+
+def test_damaged_json(tmp_path):
+    def mutated(node, chance):
+        if chance.random() < 0.03:
+            return chance.choice([None, [], {}, "", "x", 0, -1, 1e308, True, [1], {"bpp": 1}, float("nan")])
+        if isinstance(node, dict):
+            return {key: mutated(item, chance) for key, item in node.items() if chance.random() > 0.02}
+        return [mutated(item, chance) for item in node] if isinstance(node, list) else node
+
+    outcomes = set()
+    for seed in range(300):
+        content = [dcvc(1), compressai(bpp=RATES, psnr=PSNR, vmaf=PSNR, qp=[37, 32, 27, 22])][seed % 2]
+        write(tmp_path / "anchor.json", json.dumps(content))
+        write(tmp_path / "test.json", json.dumps(mutated(content, random.Random(seed))))
+        try:
+            results = compare_results(tmp_path / "anchor.json", tmp_path / "test.json")
+        except InputError:
+            outcomes.add("refused")
+        else:
+            assert msgspec.json.decode(msgspec.json.encode(results), type=type(results)) == results
+            outcomes.add(results.complete)
+    assert outcomes == {"refused", True, False}
