@@ -72,9 +72,11 @@ class Lineup:
             only_class = next(iter(table.classes.values())) if len(table.classes) == 1 else None
             if mean := table.overall or only_class:
                 row.bd_rate[name], row.time[name] = mean.bd_rate, mean.time
+                shown = (key for key in table.columns if key in mean.bd_rate)
+                row.metrics[name] = {key: table.heading(key).title for key in shown}
                 row.partial += [name] if mean.partial or not table.overall else []
                 curves = ((each, table.sequences[each].anchor) for each in mean.sequences)
-                points = ((each, p.rate, p.values.get("y")) for each, curve in curves for p in curve)
+                points = ((each, p.rate, p.values[table.main]) for each, curve in curves for p in curve)
                 self._anchors[name].add(frozenset(points))
 
     def result(self) -> Variants:

@@ -35,6 +35,8 @@ class Row(WithGaps, kw_only=True):
     """The limits that it breaks."""
     bd_rate: dict[str, dict[str, float | None]] = {}
     """The overall means in percent, by configuration and plane."""
+    metrics: dict[str, dict[str, str]] = {}
+    """The title of each key of `bd_rate` that is shown, by configuration. The first is the main quality."""
     time: dict[str, dict[str, float | None]] = {}
     """EncT and DecT in percent, by configuration."""
     partial: list[str] = []
