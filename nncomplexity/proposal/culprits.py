@@ -84,7 +84,9 @@ def parts(costs: Iterable[_Cost]) -> Iterator[tuple[str, int, int]]:
     families = defaultdict(list)
     for path, amount in closed.items():
         families[".".join((*path[:-1], re.sub(r"\d+", "*", path[-1]))), amount].append(path)
+    sharing = Counter(pattern for pattern, _ in families)
     for (pattern, amount), paths in families.items():
         first, last = ".".join(paths[0]), ".".join(paths[-1])
-        name = first if len(paths) == 1 else pattern if pattern != "*" else f"{first} to {last}"
+        is_clear = pattern != "*" and sharing[pattern] == 1
+        name = first if len(paths) == 1 else pattern if is_clear else f"from {first} to {last}"
         yield name, len(paths), amount * len(paths)
