@@ -5,13 +5,13 @@
     python -m benchmarks.breadth --onnx         also through both exporters, the optimiser and the quantiser
 
 The independent count is FlopCounterMode on a real run, with the kernels that it cannot see turned off. It
-also charges weight preparation, so that is added to our `core` figure for the comparison.
+also charges weight preparation, so that is added to our `core` figure for the comparison. An export must
+have its module's `core` figure, and its default figure within 1%.
 """
 
 import argparse
 import logging
 import os
-import shutil
 import sys
 import tempfile
 import warnings
@@ -22,6 +22,7 @@ from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.breadth_exports import EXPORTERS, FORMS, exports
 from benchmarks.harness import Row, installed, show
 from nncomplexity.api.counting import count_model
 from nncomplexity.counters import formulas
@@ -30,9 +31,7 @@ from nncomplexity.options import make_options
 from nncomplexity.support.errors import InputError
 
 RIGHT, INCOMPLETE, REFUSED, WRONG, NO_FILE = "right", "incomplete", "refused", "WRONG", "no file"
-MOST_DYNAMO_NODES = 600
-"""That exporter is slow on longer graphs."""
-CORE = make_options({"convention": "core"})
+CORE, DEFAULT = make_options({"convention": "core"}), make_options({})
 
 
 class Outcome(NamedTuple):
@@ -94,7 +93,7 @@ def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
         return None, [Outcome("module", INCOMPLETE, count.gaps[0])]
     # A buffer that a layer uses as its weight, such as a fixed blur, is a parameter to us and not to PyTorch.
     fixed = sum(tensor.elements for tensor in count.parameters.tensors if not tensor.stored.learned)
-    ours = (count.macs + core_macs(count.flow.preparation) - without_sums(count), report.parameters - fixed)
+    ours = (count.macs + report.preparation_macs - without_sums(count), report.parameters - fixed)
     theirs = (independent_macs(module, args), sum(each.numel() for each in module.parameters()))
     outcomes = [
         Outcome("module", RIGHT) if ours == theirs else Outcome("module", WRONG, f"{ours}, not {theirs}")
@@ -107,55 +106,6 @@ def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
         detail = f"{count.macs / 1e9:.3f} GMAC, published {published}"
         outcomes.append(Outcome("published figure", RIGHT if agrees else WRONG, "" if agrees else detail))
     return count, outcomes
-
-
-def exports(module, args, folder: Path, is_long: bool) -> Iterator[tuple[str, Path | Exception]]:
-    """Each form in turn: its file, or why the other tools could not make one."""
-    import onnxruntime
-    import torch
-    from onnxruntime import quantization
-
-    def complementary_error_function(graph, x):
-        return graph.op("Sub", graph.op("Constant", value_t=torch.tensor(1.0)), graph.op("Erf", x))
-
-    torch.onnx.register_custom_op_symbolic("aten::erfc", complementary_error_function, 13)  # Codecs use it.
-    traced = folder / "torchscript.onnx"
-
-    def optimise(path):
-        options = onnxruntime.SessionOptions()
-        options.optimized_model_filepath, options.log_severity_level = str(path), 3
-        onnxruntime.InferenceSession(traced, options, providers=["CPUExecutionProvider"])
-
-    def quantise(path, form):
-        session = onnxruntime.InferenceSession(traced, providers=["CPUExecutionProvider"])
-        tensors = [t for each in args for t in (each if isinstance(each, list) else [each])]
-        feeds = [
-            {
-                each.name: torch.as_tensor(t).numpy()
-                for each, t in zip(session.get_inputs(), tensors, strict=False)
-            }
-        ]
-        reader = argparse.Namespace(get_next=lambda: feeds.pop() if feeds else None)
-        quantization.quantize_static(traced, path, reader, quant_format=form)
-
-    makers = {
-        "torchscript": lambda path: torch.onnx.export(module, args, path, dynamo=False),
-        "dynamo": lambda path: torch.onnx.export(module, args, path, external_data=False, verbose=False),
-        "optimised": optimise,
-        "dynamic int8": lambda path: quantization.quantize_dynamic(traced, path),
-        "QDQ int8": lambda path: quantise(path, quantization.QuantFormat.QDQ),
-        "QOperator int8": lambda path: quantise(path, quantization.QuantFormat.QOperator),
-    }
-    for form, make in makers.items():
-        path = folder / f"{form.replace(' ', '_')}.onnx"
-        if form == "dynamo" and is_long:
-            continue
-        try:
-            make(path)
-        except Exception as error:
-            yield form, error
-        else:
-            yield form, path
 
 
 def foldable_macs(count: Count) -> int:
@@ -186,10 +136,21 @@ def check_export(form: str, path: Path, count: Count, options=CORE) -> Outcome:
     return Outcome(form, WRONG, detail)
 
 
+def check_default_figure(form: str, path: Path, module_macs: int) -> list[Outcome]:
+    exported = count_model(path, DEFAULT)
+    if exported.gaps:
+        return []
+    excess = exported.macs / module_macs - 1
+    is_close = abs(excess) <= 0.01
+    return [
+        Outcome(f"{form}, default figure", RIGHT if is_close else WRONG, "" if is_close else f"{excess:+.1%}")
+    ]
+
+
 def check_resized(form: str, path: Path, count: Count, args) -> list[Outcome]:
     """A fixed-size export at another size must cost what the module costs there, or run as blocks."""
     shape = getattr(args[0], "shape", ())
-    if len(shape) != 4 or form not in ("torchscript", "dynamo"):
+    if len(shape) != 4 or form not in EXPORTERS:
         return []
     options = make_options({"convention": "core", "input": (3 * shape[3], 2 * shape[2])})
     try:
@@ -210,17 +171,20 @@ def sweep(network, options) -> list[Outcome]:
         for parameter in module.parameters():  # Trained weights are never all zero, or equal to each other.
             parameter.add_(torch.randn_like(parameter), alpha=1e-3)
     count, outcomes = check_module(network, module, args)
-    if options.onnx and count and count.macs <= options.most_gmac * 1e9:
-        with tempfile.TemporaryDirectory() as folder:
-            for form, made in exports(module, args, Path(folder), len(count.flow.nodes) > MOST_DYNAMO_NODES):
-                if isinstance(made, Exception):
-                    outcomes.append(Outcome(form, NO_FILE))
-                    continue
-                found = [check_export(form, made, count), *check_resized(form, made, count, args)]
-                outcomes += found
-                if options.keep and any(each.verdict != RIGHT for each in found):
-                    options.keep.mkdir(parents=True, exist_ok=True)
-                    shutil.copy(made, options.keep / f"{network.name}.{made.name}")
+    if not (options.onnx and count and count.macs <= options.most_gmac * 1e9):
+        return outcomes
+    default_macs = count_model(module, DEFAULT, args).macs
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.cache or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        for form, path in exports(module, args, folder / network.name, options.forms):
+            if path is None:
+                outcomes.append(Outcome(form, NO_FILE))
+                continue
+            outcomes.append(check_export(form, path, count))
+            if form in EXPORTERS and outcomes[-1].verdict != REFUSED:
+                outcomes += check_default_figure(form, path, default_macs)
+            outcomes += check_resized(form, path, count, args)
     return outcomes
 
 
@@ -246,8 +210,8 @@ def rows(tally: dict[str, Counter]) -> Iterator[Row]:
             f"{form}: {total} networks",
             ", ".join(f"{number} {verdict.lower()}" for verdict, number in verdicts.most_common()),
             {"module": "FlopCounterMode", "published figure": "torchvision"}.get(form, "the module"),
-            "none wrong, 98% complete",
-            not verdicts[WRONG] and complete >= 0.98 * total,
+            "none wrong, 99% complete",
+            not verdicts[WRONG] and complete >= 0.99 * total,
         )
 
 
@@ -257,7 +221,10 @@ def main(arguments=()) -> None:
     parser.add_argument("--every", type=int, default=12, metavar="N", help="take every Nth network")
     parser.add_argument("--onnx", action="store_true", help="also count each network's ONNX files")
     parser.add_argument("--most-gmac", type=float, default=3, help="export no network that is larger")
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the ONNX files that go wrong")
+    parser.add_argument("--forms", nargs="+", choices=FORMS, default=FORMS, help="make only these ONNX files")
+    parser.add_argument(
+        "--cache", type=Path, metavar="FOLDER", help="keep the ONNX files, and use them again"
+    )
     options = parser.parse_args(arguments)
     if not installed("torch"):
         print("Skipped the breadth sweep: torch is not installed.\n")

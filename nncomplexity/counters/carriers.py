@@ -48,7 +48,10 @@ class Carriers:
         operands = [self.of(each, depth + 1) for each in self._flow.operands(node, CARRYING_ROLES)]
         operands = [each for each in operands if each]
         first = node.operations[0]
-        if len(operands) > 1 and isinstance(first, op.Movement | Branch):
+        if codes := self._places_in_a_table(node, result, depth):
+            self.quantisers.update(*operands)
+            operands = [codes]
+        elif len(operands) > 1 and isinstance(first, op.Movement | Branch):
             operands = [each for each in operands if not all(map(_is_filler, each))] or operands
         elif len(operands) > 1:
             operands = self._main(operands, is_product(node))
@@ -61,6 +64,16 @@ class Carriers:
                 is_taken_apart |= cuts_bits and not precision.is_float
                 found[tensor] = Carrier(narrowest, is_taken_apart, is_factor or is_product(node))
         return found
+
+    def _places_in_a_table(self, node: Node, result: Tensor, depth: int) -> Found:
+        """Narrow integers that each pick one weight from a codebook. Wide ones only rearrange a weight."""
+        for index in self._flow.operands(node, {Role.INDEX}):
+            found = self.of(index, depth + 1) if index.elements == result.elements > 1 else {}
+            if found and all(
+                each.precision.bits <= 16 and not each.precision.is_float for each in found.values()
+            ):
+                return found
+        return {}
 
     def _main(self, operands: list[Found], are_factors: bool) -> list[Found]:
         """Each test in turn drops the operands that fail it, unless all of them do."""

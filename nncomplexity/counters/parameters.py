@@ -127,8 +127,12 @@ def _follow_weights(
         if LEARNED_ROLES.isdisjoint(roles) or node in flow.preparation:
             continue
         for operand, role in zip(node.inputs, roles, strict=True):
+            if operand is None or role not in LEARNED_ROLES:
+                continue
+            # A bias that depends on the input is a residual, unless it is picked along with its weight.
             is_varying = operand in flow.varying
-            if operand is None or role not in LEARNED_ROLES or (is_varying and role is not Role.WEIGHT):
+            is_plain_sum = is_varying and role in node.roles and role is not Role.WEIGHT
+            if is_plain_sum and flow.varying.isdisjoint(flow.operands(node, {Role.WEIGHT})):
                 continue
             found = carriers.of(operand)
             for tensor, (precision, is_taken_apart, _) in found.items():

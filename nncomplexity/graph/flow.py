@@ -38,6 +38,7 @@ class Flow:
         self._unstorable: set[Node] = set()
         """Products that make more values than they replace. They are layers, and their results are data."""
         self._activations: set[Tensor | None] = set()
+        self._picking_layers: set[Node] = set()
         self._follow_inputs()
         self._find_preparation(set())
         if any(map(is_product, self.preparation)):
@@ -103,7 +104,8 @@ class Flow:
         factors = {i: tensor for i, tensor in enumerate(node.inputs) if tensor and i in places}
         weights = {i: t for i, t in factors.items() if t not in self.varying and t not in self._activations}
         if not weights and not is_attention:
-            weights = {i: tensor for i, tensor in factors.items() if self._is_picked_matrix(tensor)}
+            weights = {i: tensor for i, tensor in factors.items() if self._is_picked(tensor, 2)}
+            self._picking_layers.update([node] if weights else ())
         if len(weights) == len(factors) > 1:
             # Nothing varies, as in a decoder of stored latents: the most processed factor is the data.
             data = max(weights, key=lambda i: self._depth.get(weights[i], 1 << 60))
@@ -113,10 +115,10 @@ class Flow:
             for i, role in enumerate(node.roles)
         ]
 
-    def _is_picked_matrix(self, factor: Tensor) -> bool:
-        """Whether the input scales a stored matrix, or picks whole ones. A look-up of rows gives data."""
-        shape, tensor = factor.shape or (), factor
-        for _ in range(MOST_BETWEEN if len(shape) > 1 and min(shape[-2:]) > 1 else 0):
+    def _is_picked(self, operand: Tensor, axes: int) -> bool:
+        """Whether the input picks whole stored matrices or vectors, of `axes` axes each, or scales a matrix."""
+        shape, tensor = operand.shape or (), operand
+        for _ in range(MOST_BETWEEN if len(shape) >= axes and min(shape[-axes:]) > 1 else 0):
             node = self.producer.get(tensor)
             if node is None or not isinstance(first := node.operations[0], PASSES_ON):
                 break
@@ -126,40 +128,41 @@ class Flow:
             tensor = max(data, key=lambda each: (each.elements, each in self.varying))
             if tensor not in self.varying:
                 choices = sum(each.elements for each in node.inputs if each in self.varying)
-                is_picked = self.varying.isdisjoint(data) and choices <= prod(shape[:-2])
-                is_scaled = (
-                    isinstance(first, op.Elementwise) and first.kind == "product" and tensor.long_axes > 1
-                )
+                is_picked = self.varying.isdisjoint(data) and choices <= prod(shape[:-axes])
+                is_scaled = type(first) is op.Elementwise and first.kind == "product" and tensor.long_axes > 1
                 return tensor in self._depth and tensor not in self._activations and (is_picked or is_scaled)
         return False
 
     def _with_bias_found(self, node: Node) -> Sequence[Role]:
         for position in (1, 0):
             bias, result = node.inputs[position], node.inputs[1 - position]
-            if (
-                bias not in self._depth
-                or result is None
-                or bias is None
-                or not (layer := self._layer_of(result))
-            ):
+            if result is None or bias is None or not (bias in self._depth or self._picking_layers):
                 continue
-            match layer.operations[0]:
-                case op.Convolution(out_channels=width) | op.Contraction(columns=width):
-                    lacks_bias = Role.WEIGHT in self.roles[layer] and not self.operands(layer, {Role.BIAS})
-                    is_vector = bool(bias.shape) or layer is self.producer[result]
-                    if lacks_bias and is_vector and bias.elements == width == max(bias.shape or (1,)):
+            layer = self._layer_of(result, is_scaled=self._depth.get(bias, 0) <= 1)
+            match layer and layer.operations[0]:
+                case op.Convolution(out_channels=width) | op.Contraction(columns=width) if layer:
+                    if bias in self._depth:
+                        is_vector = bool(bias.shape) or layer is self.producer[result]
+                        fits = is_vector and bias.elements == width == max(bias.shape or (1,))
+                    else:
+                        fits = layer in self._picking_layers and self._is_picked(bias, 1)
+                    if fits and Role.WEIGHT in self.roles[layer] and not self.operands(layer, {Role.BIAS}):
                         return (Role.DATA, Role.BIAS) if position else (Role.BIAS, Role.DATA)
         return node.roles
 
-    def _layer_of(self, result: Tensor) -> Node | None:
-        """The node that made it, before any crop, change of layout or fixed-point shift."""
+    def _layer_of(self, result: Tensor, is_scaled: bool) -> Node | None:
+        """The node that made it, before a crop, a new layout, a shift or, with `is_scaled`, a stored scale."""
         node = self.producer.get(result)
         for _ in range(MOST_BETWEEN):
             if node is None:
                 break
             first = node.operations[0]
             is_shift = type(first) is op.Elementwise and first.kind in ("product", "arithmetic")
-            sources = [each for each in self.operands(node, (Role.DATA,)) if each.elements > 1]
+            sources = [
+                each
+                for each in self.operands(node, (Role.DATA,))
+                if each.elements > 1 and not (is_scaled and each.long_axes == 1 and each in self._depth)
+            ]
             if len(sources) != 1 or not (is_shift or isinstance(first, KEEPS_CHANNELS)):
                 break
             node = self.producer.get(sources[0])

@@ -205,3 +205,27 @@ def test_zeros_between_learned_biases_are_no_parameters():
     module = with_buffers(lambda n, x: F.conv2d(x, n.w, torch.cat([n.b, n.gap])), gap=torch.zeros(2))
     module.w, module.b = nn.Parameter(torch.rand(KERNEL)), nn.Parameter(torch.zeros(3))
     assert profile(module, PICTURE).parameters == 180 + 3
+
+
+def test_the_codes_of_a_codebook_are_the_weights():
+    def run(net, x):
+        return F.conv2d(x, net.table[net.places.long()])
+
+    report = profile(with_buffers(run, table=torch.rand(100), places=codes(KERNEL, torch.uint8)), PICTURE)
+    assert (report.parameters, report.precision) == (180, "8 (I)")
+    report = profile(with_buffers(run, table=torch.rand(100), places=codes(KERNEL, torch.int64)), PICTURE)
+    assert (report.parameters, report.precision) == (100, "32 (F)")
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda n, x, mode: F.linear(x, n.w[mode][0].float() / 64, n.b[mode][0].float() / 64),
+        lambda n, x, mode: x[:, None] @ n.w[mode].mT.float() + n.b[mode][:, None],
+        lambda n, x, mode: F.linear(x, n.w[0].float()) * n.step + n.b[0],
+    ],
+)
+def test_a_stored_bias_is_found_behind_a_mode_or_a_scale(run):
+    stored = {"w": codes((3, 5, 8), torch.int16), "b": codes((3, 5), torch.int16), "step": torch.rand(5)}
+    (found,) = profile(with_buffers(run, **stored), (torch.zeros(1, 8), torch.tensor([2]))).models
+    assert found.parameters_by_use == {"weights": 120, "biases": 15}
