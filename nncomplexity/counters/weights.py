@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from nncomplexity.counters.carriers import CARRYING_ROLES
 from nncomplexity.counters.parameters import Parameters
-from nncomplexity.graph import ElementType, Node, Tensor
+from nncomplexity.graph import ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import PASSES_ON, Flow
 
 KEEPS_ZEROS = (op.Copy, op.Transposition, op.Quantisation, op.Broadcast)
+WITH_CODES = CARRYING_ROLES | {Role.INDEX}
 MOST_FOLLOWED = 50
 """Tensors between a stored kernel and its use. Beyond that lies the network, not the choice of a kernel."""
 
@@ -48,7 +49,8 @@ class Weights:
                 seen |= self._origins[current]
             elif node and (current not in varying or isinstance(node.operations[0], PASSES_ON)):
                 steps_left -= current in varying
-                sources = set(self._flow.operands(node, CARRYING_ROLES)) - seen
+                roles = CARRYING_ROLES if current in varying else WITH_CODES
+                sources = set(self._flow.operands(node, roles)) - seen
                 seen |= sources
                 pending += sources
         return seen

@@ -116,7 +116,7 @@ class Flow:
         ]
 
     def _is_picked(self, operand: Tensor, axes: int) -> bool:
-        """Whether the input picks whole stored matrices or vectors, of `axes` axes each, or scales a matrix."""
+        """Whether the input picks whole stored pieces, of `axes` axes each, or scales a stored matrix."""
         shape, tensor = operand.shape or (), operand
         for _ in range(MOST_BETWEEN if len(shape) >= axes and min(shape[-axes:]) > 1 else 0):
             node = self.producer.get(tensor)
@@ -151,7 +151,7 @@ class Flow:
         return node.roles
 
     def _layer_of(self, result: Tensor, is_scaled: bool) -> Node | None:
-        """The node that made it, before a crop, a new layout, a shift or, with `is_scaled`, a stored scale."""
+        """The node that made it, before a crop, a new layout, a shift or, if allowed, a stored scale."""
         node = self.producer.get(result)
         for _ in range(MOST_BETWEEN):
             if node is None:
