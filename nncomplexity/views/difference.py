@@ -39,7 +39,7 @@ def difference_document(difference: Difference, every_layer: bool) -> Document:
     blocks = gap_blocks(difference.gaps)
     if difference.unlike:
         blocks.append(Paragraph(f"Counted with another {', '.join(difference.unlike)}.", warning=True))
-    blocks.append(Table("", HEADER, _rows(difference.totals, difference.exact)))
+    blocks.append(Table("", HEADER, _rows(difference.totals, difference.exact), difference.notes))
     models = difference.models.items()
     if rows := [[name, *row] for name, totals in models for row in _rows(totals, difference.exact)]:
         blocks.append(Table("Models that changed", ("Model", *HEADER), rows, grouped=True))

@@ -246,3 +246,24 @@ def test_the_callers_other_threads_still_print_to_standard_output(net, capsys):
     thread.join()
     shown = capsys.readouterr()
     assert (shown.out, "the model's" in shown.err) == ("the caller's\n", True)
+
+
+OPERATORS = """
+import torch
+library = torch.library.Library("isolated", "DEF")
+library.define("widen(Tensor x) -> Tensor")
+library.impl("widen", lambda x: x.repeat(1, WIDTH, 1, 1), "CompositeImplicitAutograd")
+torch.library.define("isolated_too::unused", "(Tensor x) -> Tensor")
+
+class Net(torch.nn.Module):
+    def forward(self, x):
+        y = torch.ops.isolated.widen(x)[:, :WIDTH * 3]
+        return (y * y)[:, :3]
+"""
+
+
+def test_each_checkout_defines_its_own_operators(tmp_path):
+    for width in (2, 5):
+        write(tmp_path / str(width), {"net.py": f"WIDTH = {width}\n{OPERATORS}"})
+    report = profile([f"{tmp_path}/{width}/net.py:Net" for width in (2, 5, 2)], shape="1x3x8x8")
+    assert [model.macs for model in report.models] == [192 * 2, 192 * 5, 192 * 2]

@@ -158,3 +158,19 @@ def test_advice_fits_the_cause(method, advice, count):
 
 def test_a_failure_that_names_no_size_may_still_be_mended_by_padding(count):
     assert count(Failing(), method="picky", input="6x6").macs == 64 * 9
+
+
+@pytest.mark.parametrize(
+    "command", [("check", "--max", "parameters=99"), ("diff", "net.py:Net"), ("compare",)]
+)
+def test_every_verdict_shows_the_models_warning(command, tmp_path, monkeypatch, cli):
+    (tmp_path / "net.py").write_text(CODE)
+    monkeypatch.chdir(tmp_path)
+    result = cli(*command, "net.py:Net", "--input", "8x8")
+    assert result.exit_code == 0 and "alignment is left out" in " ".join(result.stdout.split())
+
+
+def test_a_failure_comes_with_the_warning_before_it(tmp_path, count):
+    (tmp_path / "net.py").write_text(CODE.replace("self.c(x)", "self.align(x)"))
+    with pytest.raises(InputError, match=r"no attribute 'align'.*line 13: The alignment is left out"):
+        count(f"{tmp_path}/net.py:Net", input="8x8")

@@ -24,9 +24,12 @@ NOT_THE_SIZE = (
 )
 _NEEDS_GPU = re.compile(r"NVIDIA|cuda|\bGPUs?\b|\bNCCL\b", re.IGNORECASE)
 _WRONG_TYPE = re.compile(r"dtype|scalar type|Input type|not implemented for '|tensors used as indices")
-_AS_DICTIONARY = re.compile(r"no attribute '(keys|items|get|pop|update|setdefault)'|must be a mapping")
+_AS_DICTIONARY = re.compile(
+    r"'Shadow'.* attribute '(keys|items|get|pop|update|setdefault)'|a mapping, not Shadow"
+)
 _AS_LIST = re.compile(
-    r"must be (tuple|list) of Tensors|no attribute '(append|extend|insert)'|concatenate list"
+    r"must be (tuple|list) of Tensors|got \(Shadow.*tuple of Tensors|"
+    r"'Shadow'.* attribute '(append|extend|insert)'|concatenate list"
 )
 _TOO_SHORT = re.compile("list index out of range|values to unpack")
 _ABOUT_SIZE = re.compile(
@@ -74,7 +77,7 @@ def explained(
             f"{name} hands a tensor's memory to native code, whose work cannot be counted, at "
             f"{place_of(error)}. Wrap that code with torch.library.custom_op, and register a rule for it."
         )
-    text = re.sub(r"(?<=['\s])Shadow\b", "Tensor", failure_text(error))  # Our stand-in for a tensor.
+    text = re.sub(r"\bShadow\b", "Tensor", failure_text(error))  # Our stand-in for a tensor.
     text = f"{operator} fails with {text}" if operator else text
     inputs = ", ".join(f"{each} = {shape_text(shapes[each])}" for each in arguments.tensors())
     problem = f"{name} failed on {inputs or 'no input'}: {text}."
@@ -88,7 +91,7 @@ def explained(
 
 def _advice_on_arguments(error: BaseException, arguments: Arguments) -> str:
     """Only for arguments that we made up, since an example is the user's word."""
-    message, line = str(error), place_of(error).partition(" (")[2]
+    message, line = " ".join(str(error).split()), place_of(error).partition(" (")[2]
     if arguments.open and (isinstance(error, TextIndexError) or _AS_DICTIONARY.search(message)):
         path = f"{_suspect(arguments.open, line)}.{getattr(error, 'key', 'KEY')}"
         return (

@@ -68,8 +68,14 @@ def _open_exported(path: Path, program: torch.export.ExportedProgram) -> Opened:
     open_sizes = [
         tuple(type(size) is not int for size in x.shape) for x in examples if isinstance(x, torch.Tensor)
     ]
-    note = "An exported program is counted in the mode, training or evaluation, in which it was exported."
-    return Opened(path.stem, torch.export.unflatten(program), [path], args, kwargs, [note], open_sizes)
+    notes = ["An exported program is counted in the mode, training or evaluation, in which it was exported."]
+    module: nn.Module
+    try:
+        module = torch.export.unflatten(program)
+    except Exception:  # Older releases fail on ordinary networks, each in its own way.
+        module = program.module()
+        notes.append(f"PyTorch {torch.__version__} cannot restore the program's modules, so it is one part.")
+    return Opened(path.stem, module, [path], args, kwargs, notes, open_sizes)
 
 
 def tensor_of(array: Array) -> torch.Tensor:

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from nncomplexity.frontends.torch.importing import Project
+from nncomplexity.frontends.torch.own_operators import operators_redefinable
 from nncomplexity.frontends.torch.remarks import Remarks, warnings_kept
 from nncomplexity.frontends.torch.settings import changed_since, current_settings, settings_applied
 from nncomplexity.frontends.torch.state import seeded
@@ -60,7 +61,7 @@ class Surroundings:
     @contextmanager
     def being_built(self, remarks: Remarks, on_cpu: bool) -> Iterator[None]:
         """As `entered`, and what the code changes inside holds again whenever it runs later."""
-        with self.entered(remarks, on_cpu), OnCpu() if on_cpu else ExitStack():
+        with self.entered(remarks, on_cpu), operators_redefinable(), OnCpu() if on_cpu else ExitStack():
             settings, members = current_settings(), [dict(vars(owner)) for owner in _PATCHABLE]
             try:
                 yield

@@ -150,3 +150,8 @@ def script_argument_names(method: Any) -> list[tuple[str, bool]] | None:
     if not isinstance(method, torch.ScriptMethod):
         return None
     return [(each.name, not each.has_default_value()) for each in method.schema.arguments[1:]]
+
+
+def undefine(library: Any) -> None:
+    """Removes the operators and kernels of a `torch.library.Library`."""
+    library._destroy()

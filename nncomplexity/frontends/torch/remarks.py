@@ -10,6 +10,8 @@ from types import FrameType
 from typing import Any
 
 from nncomplexity.frontends.torch.source_lines import is_users, place_now
+from nncomplexity.graph.model import ShapeError
+from nncomplexity.support.errors import InputError
 from nncomplexity.support.threads import OwnThreads
 
 MOST_WARNINGS = 5
@@ -25,8 +27,8 @@ class Remarks:
     warnings: dict[str, str] = field(default_factory=dict)
     questions: dict[str, str] = field(default_factory=dict)
 
-    def __or__(self, later: "Remarks") -> "Remarks":
-        return Remarks(self.warnings | later.warnings | self.warnings, later.questions | self.questions)
+    def copy(self) -> "Remarks":
+        return Remarks(dict(self.warnings), dict(self.questions))
 
     def notes(self) -> list[str]:
         notes = [f"The model's code warns at {place}: {text}." for text, place in self.warnings.items()]
@@ -39,6 +41,16 @@ class Remarks:
                 "Check that the other answer gives the same network."
             )
         return notes
+
+    @contextmanager
+    def added_to_failure(self) -> Iterator[None]:
+        """A warning often tells why the code fails later. Other sizes are tried after a ShapeError."""
+        try:
+            yield
+        except InputError as error:
+            if self.warnings and not isinstance(error, ShapeError):
+                error.args = (f"{error} {Remarks(self.warnings).notes()[0]}",)
+            raise
 
 
 @contextmanager

@@ -46,9 +46,10 @@ class RunnableModule(Model):
             self._caches = caches_of(self._snapshot)
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
-        self._remarks = Remarks()  # What was said at a size that failed is of no interest.
-        graph = self.graph_at(shapes)
-        graph.notes += (self._opened.remarks | self._remarks).notes()
+        self._remarks = self._opened.remarks.copy()  # What was said at another size is of no interest.
+        with self._remarks.added_to_failure():
+            graph = self.graph_at(shapes)
+        graph.notes += self._remarks.notes()
         return graph
 
     @abstractmethod

@@ -45,7 +45,7 @@ class NamedModule:
             start, project = Path.cwd(), Project(Path(where).resolve() if is_file else None)
             from_file = read_arg_file(options.arg_file) if options.arg_file else {}
             surroundings = Surroundings(project)
-            with surroundings.being_built(remarks, on_cpu):
+            with remarks.added_to_failure(), surroundings.being_built(remarks, on_cpu):
                 if is_file or name:
                     opened = self._build(_imported(project, where, is_file), where, name, from_file, start)
                 else:

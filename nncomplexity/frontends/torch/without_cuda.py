@@ -173,6 +173,9 @@ def _stand_ins() -> list[tuple[Any, str, _StandIn]]:
         (cuda.Stream, "torch.cuda.Stream"): {"__new__": _Idle},
         (cuda.device, "torch.cuda.device"): dict.fromkeys(("__init__", "__enter__", "__exit__"), _nothing),
         (torch.Tensor, "torch.cuda"): {"record_stream": _nothing},
+        (cuda, "CUDA"): dict.fromkeys(
+            ("manual_seed", "manual_seed_all"), _nothing
+        ),  # The caller's seeds stay.
         (cuda.nvtx, "torch.cuda.nvtx"): dict.fromkeys(("range_push", "range_pop", "mark"), _nothing),
         (nn.DataParallel, "DataParallel"): {"forward": _inner_call},
         (nn.parallel.DistributedDataParallel, "DistributedDataParallel"): {"forward": _inner_call},
@@ -215,6 +218,8 @@ class OnCpu(TorchFunctionMode):
             return func(*args)
         if "device" in kwargs:
             kwargs = {**kwargs, "device": self._cpu(kwargs["device"])}
+        if kwargs.get("pin_memory"):
+            kwargs, self.was_needed = {**kwargs, "pin_memory": False}, True
         return func(*args, **kwargs)
 
     def _stay(self, tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
