@@ -130,9 +130,7 @@ def _open(source: Any, exact: Sequence[str], parameters_only: bool, model_option
         name: model_options.pop(name) for name in ("args", "kwargs") if name in model_options
     }
     options = make_options(model_options)
-    given = [
-        name for name, value in model_options.items() if value is not None and name not in ("trust", "key")
-    ]
+    given = [name for name, value in model_options.items() if value is not None and name != "trust"]
     if counting := [name for name in given if name in COUNTING_OPTIONS]:
         raise InputError(f"--{counting[0]} has no bearing on the coded size. Leave it out.")
     ending = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else ""
@@ -141,8 +139,8 @@ def _open(source: Any, exact: Sequence[str], parameters_only: bool, model_option
     file = read_weights(Path(source), options.trust) if ending in WEIGHT_ENDINGS else None
     if not isinstance(source, Mapping) and (file is None or file.networks):
         return _open_model(source, options, call, exact, parameters_only)
-    if given:
-        raise InputError(f"'{given[0]}' is for a model, and these are weights alone. Leave it out.")
+    if unused := [name for name in given if name != "key" or file is None]:
+        raise InputError(f"'{unused[0]}' is for a model, and these are weights alone. Leave it out.")
     if file is None:
         return Source("weights", contents_by_name(source, exact, {}))
     contents = contents_by_name(file.state_dicts[file.choose(options.key)], exact, file.metadata)

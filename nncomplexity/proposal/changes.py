@@ -54,6 +54,7 @@ class Difference(WithGaps, kw_only=True):
     layers: list[LayerChange]
     unlike: list[str]
     """Where the two were not counted in the same way."""
+    notes: list[str] = []
 
 
 def difference(before: Report, after: Report, names: tuple[str, str]) -> Difference:
@@ -72,6 +73,7 @@ def difference(before: Report, after: Report, names: tuple[str, str]) -> Differe
         models=_changed_models(before, after, {change.model for change in layers}),
         layers=layers,
         unlike=unlike(before, after),
+        notes=[*dict.fromkeys(note for model in (*before.models, *after.models) for note in model.notes)],
         gaps=gaps,
     )
 

@@ -26,6 +26,7 @@ class Lineup:
         self._pictured: tuple[str, Report] | None = None
         self._failure: InputError | None = None
         self._unlike: dict[str, list[str]] = defaultdict(list)
+        self._notes: dict[str, list[str]] = defaultdict(list)
         self._anchors: dict[str, set[object]] = defaultdict(set)
 
     def add_failure(self, name: str, arguments: dict[str, Any], error: InputError) -> None:
@@ -34,6 +35,8 @@ class Lineup:
 
     def add(self, name: str, arguments: dict[str, Any], report: Report) -> None:
         self._require_alike(name, report)
+        for note in dict.fromkeys(note for model in report.models for note in model.notes):
+            self._notes[note].append(name)
         values = {key: figure(report, key) for key in FIGURES}
         figures: dict[str, Any] = {key: value and plain_number(value) for key, value in values.items()}
         figures |= {key: getattr(report, key) for key in REPORT_KEYS}
@@ -103,7 +106,8 @@ class Lineup:
             notes=[
                 f"From {first_name} to {listing(names, 3)}, there is another {setting}."
                 for setting, names in self._unlike.items()
-            ],
+            ]
+            + [f"{listing(names, 3)}: {note}" for note, names in self._notes.items()],
             rows=rows,
             gaps=[f"{row.name}: {gap}" for row in rows for gap in row.gaps],
         )

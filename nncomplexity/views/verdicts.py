@@ -6,6 +6,7 @@ from nncomplexity.proposal.gate import Check, Verdict
 from nncomplexity.report.complexity import Report
 from nncomplexity.report.figures import BYTES, FIGURES, figure
 from nncomplexity.views import cells
+from nncomplexity.views.wording import said_once
 
 STATUS = {"pass": "pass", "over": "OVER", "wrong": "WRONG", "unknown": "UNKNOWN"}
 
@@ -110,6 +111,7 @@ def check_document(check: Check) -> Document:
     strong = frozenset(index for index, verdict in enumerate(shown) if verdict.status != "pass")
     is_declared = any(model.precision_declared for model in check.report.models)
     notes = ["The precision is declared, not read from the model."] if is_declared else []
+    notes += said_once({model.name: model.notes for model in check.report.models})
     if len(shown) < len(check.verdicts):
         notes.append("Each model was checked against the baseline too, and is listed only where it fails.")
     stated = " or ".join(dict.fromkeys("claim" if each.against == "claim" else "limit" for each in shown))
