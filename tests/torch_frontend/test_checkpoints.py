@@ -1,5 +1,7 @@
 """Checkpoints with several networks, or with pruning masks."""
 
+import tarfile
+
 import numpy as np
 import pytest
 import torch
@@ -77,3 +79,23 @@ def test_pruning_masks_are_applied(name, tmp_path):
     save[name[2:]](state, tmp_path / name)
     report = counted(tmp_path / name, sparse=True)
     assert (report.macs_per_pixel, report.parameters) == ("3", 9)
+
+
+def test_a_tar_archive_never_reaches_the_loader_without_trust(tmp_path):
+    with tarfile.open(
+        path := tmp_path / "old.pth", "w", format=tarfile.GNU_FORMAT, encoding="latin-1"
+    ) as archive:
+        archive.addfile(tarfile.TarInfo("\x80\x02}."))  # Its first bytes also read as an empty pickle.
+    with pytest.raises(InputError, match="--trust"):
+        counted(path)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_release_without_torchscript_says_so(tmp_path, monkeypatch):
+    layer = nn.Conv2d(**LAYER)
+    torch.jit.script(layer).save(tmp_path / "script.pt")
+    monkeypatch.delattr(torch.jit, "load")
+    monkeypatch.delattr(torch.jit, "script")
+    with pytest.raises(InputError, match=r"which PyTorch \S+ cannot load"):
+        profile(tmp_path / "script.pt", trust=True)
+    assert "needs TorchScript" in profile(layer, input="8x8", cross_check=True).gaps[0]

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+import torch
+
 from nncomplexity.analyses.crosscheck.explain import explain
 from nncomplexity.counters.formulas import terms
 from nncomplexity.counters.memory import MemoryCounter
@@ -26,6 +28,10 @@ def cross_check(model: Model, shapes: Mapping[str, Shape], convention: Conventio
     require_extra("torch", "--cross-check", "fvcore")
     chosen, flow = _size_that_fits(model, dict(shapes))
     found: dict[str, Any] = {"convention": convention, "input_shapes": chosen, "is_reduced": chosen != shapes}
+    if not hasattr(torch.jit, "script"):
+        return CrossCheck(
+            **found, failure=f"fvcore needs TorchScript, which PyTorch {torch.__version__} lacks"
+        )
     if flow is None:
         return CrossCheck(**found, failure="the model runs at no size that fits in memory")
     try:

@@ -1,6 +1,7 @@
 """PyTorch's own file formats, some of which hold a whole model and with it code."""
 
 import pickle
+import tarfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,19 @@ WITH_CODE = {
 
 def read_saved(path: Path, kind: FileFormat, trust: bool) -> Any:
     """What the file holds. Without `trust`, nothing in it runs."""
-    if kind is FileFormat.PICKLE:
+    # Before PyTorch 2.6, `weights_only` did not protect its oldest format, a tar archive.
+    if kind is FileFormat.PICKLE and not tarfile.is_tarfile(path):
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             pass
         except Exception as error:
             raise damaged_file(path, "a PyTorch file") from error
+    if kind is FileFormat.TORCHSCRIPT and not hasattr(torch.jit, "load"):
+        raise InputError(
+            f"{path} is a TorchScript module, which PyTorch {torch.__version__} cannot load. "
+            "Name the model's code as file.py:ClassName, or use an older PyTorch."
+        )
     if not trust:
         raise InputError(
             f"{path} is {WITH_CODE[kind]}, and loading it can run any code. "
