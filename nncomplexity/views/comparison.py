@@ -6,7 +6,7 @@ from typing import Any
 from nncomplexity.document import Block, Bullets, Cell, Document, Missing, Number, Paragraph, Table
 from nncomplexity.report.comparison import Variants
 from nncomplexity.report.figures import FIGURES
-from nncomplexity.report.results import CONFIGURATIONS, MEASURES, PLANES
+from nncomplexity.report.results import CONFIGURATIONS, MEASURES
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
 from nncomplexity.views.trade_offs import TradeOff, trade_off_plot
@@ -95,6 +95,8 @@ def _fit_text(variants: Variants) -> str:
 
 def _results_blocks(variants: Variants, name: str) -> Iterator[Block]:
     tested: list[Any] = [row for row in variants.rows if name in row.bd_rate]
+    metrics = list(dict.fromkeys(metric for row in tested for metric in row.metrics[name].items()))
+    main, main_title = metrics[0]
 
     def percent(value: float | None, decimals: int) -> Cell:
         return Missing("n/a") if value is None else Number(value, decimals, "%")
@@ -103,7 +105,10 @@ def _results_blocks(variants: Variants, name: str) -> Iterator[Block]:
         [
             row.name + " *" * (name in row.partial),
             cells.kmac_pair(row, row.exact)[1],
-            *(percent(row.bd_rate[name].get(plane), 2) for plane in PLANES),
+            *(
+                percent(row.bd_rate[name][key] if row.metrics[name].get(key) == title else None, 2)
+                for key, title in metrics
+            ),
             *(percent(row.time[name].get(time), 0) for time in TIMES),
         ]
         for row in tested
@@ -116,12 +121,14 @@ def _results_blocks(variants: Variants, name: str) -> Iterator[Block]:
         notes.append(
             "The variants have different anchors or sequences, so their BD-rates cannot be compared."
         )
-    header = ["Variant", "kMAC/pixel", *(MEASURES[key] for key in (*PLANES, *TIMES))]
+    header = ["Variant", "kMAC/pixel", *(title for _, title in metrics), *(MEASURES[key] for key in TIMES)]
     yield Table(f"BD-rate, {CONFIGURATIONS[name].lower()}", header, rows, notes, sortable=True)
     points = [
-        TradeOff(row.name, row.kmac_per_pixel, row.bd_rate[name]["y"])
+        TradeOff(row.name, row.kmac_per_pixel, row.bd_rate[name][main])
         for row in tested
-        if row.exact and row.kmac_per_pixel and row.bd_rate[name].get("y") is not None
+        if row.exact and row.kmac_per_pixel and row.bd_rate[name].get(main) is not None
     ]
     if points and is_alike:
-        yield trade_off_plot(f"BD-rate against complexity, {CONFIGURATIONS[name].lower()}", points)
+        yield trade_off_plot(
+            f"BD-rate against complexity, {CONFIGURATIONS[name].lower()}", points, main_title
+        )

@@ -26,11 +26,11 @@ def best_trade_offs(points: Sequence[TradeOff]) -> list[TradeOff]:
     return best
 
 
-def trade_off_plot(title: str, points: Sequence[TradeOff]) -> Figure:
+def trade_off_plot(title: str, points: Sequence[TradeOff], metric: str = "Y-PSNR") -> Figure:
     def paint(canvas: Any) -> None:
         from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-        axes = canvas.add_subplot(xlabel="kMAC/pixel", ylabel="BD-rate Y (%)", xscale="log")
+        axes = canvas.add_subplot(xlabel="kMAC/pixel", ylabel=label(f"BD-rate in {metric} (%)"), xscale="log")
         _, costs, rates = zip(*points, strict=True)
         _, *front = zip(*best_trade_offs(points), strict=True)
         axes.plot(costs, rates, "o", color="C0", fillstyle="none")
