@@ -5,8 +5,9 @@ used. Movement computes nothing, so a reshaped, padded or concatenated tensor is
 its sources. A part of a tensor, such as a slice, keeps only the rows that the whole has already dropped.
 """
 
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 from nncomplexity.counters.memory import size_in_bits
 from nncomplexity.counters.timing import Timing
@@ -17,7 +18,8 @@ from nncomplexity.positions.steps import Transfer
 from nncomplexity.positions.tracing import Taken, Trace
 
 
-class Buffer(NamedTuple):
+@dataclass(slots=True)
+class Buffer:
     tensor: Tensor
     rows: int
     height: int
@@ -27,11 +29,8 @@ class Buffer(NamedTuple):
     """The node that needs the rows for the longest time."""
 
 
-class _Use(NamedTuple):
-    """When each row is read for the last time, and by whom."""
-
-    times: Span
-    reader: Node
+_Use = tuple[Span, Node]
+"""When each row is read for the last time, and by whom. It is a plain tuple, as most nodes make one."""
 
 
 class RowKeeper:
@@ -45,6 +44,7 @@ class RowKeeper:
         """After a shuffle that is spelt as a reshape, each row holds several, which are read one by one."""
         self._moved: list[Taken] = []
         """The parts that are waited for and the movement that they come from, last first."""
+        self._sources_of_parts: set[Tensor | None] = set()
         self._deadlines: dict[Tensor | None, dict[Move | None, Span]] = {}
         """When each row is dropped, under None, and each finer row, under the move that cuts it out."""
         self.buffers: list[Buffer] = []
@@ -52,8 +52,7 @@ class RowKeeper:
         self._fill_buffers()
 
     def _find_uses(self, taken: list[Taken]) -> None:
-        uses, fields = self._uses, self._fields
-        sources_of_parts: set[Tensor | None] = set()
+        uses, fields, sources_of_parts = self._uses, self._fields, self._sources_of_parts
         for node, result, step in reversed(taken):
             sources = step.sources
             use = None
@@ -66,31 +65,41 @@ class RowKeeper:
             if use is None:
                 if len(sources) == 1 and not sources[0][2]:
                     continue
-                use = _Use(fields[result][2], node)
+                use = (fields[result][2], node)
             for position, _, moves in sources:
-                self._note_use(node.inputs[position], moves, use)
+                tensor: Any = node.inputs[position]
+                if moves:
+                    self._note_moved_use(tensor, moves, use)
+                elif tensor in uses:
+                    uses[tensor] = self._later(use, uses[tensor])
+                elif use[0] is not fields[tensor][2]:
+                    uses[tensor] = use
 
-    def _note_use(self, tensor: Any, moves: list[Move], use: _Use) -> None:
+    def _note_moved_use(self, tensor: Tensor, moves: list[Move], use: _Use) -> None:
         uses: dict[Any, _Use] = self._uses
-        key, (times, reader) = tensor, use
-        if moves and self._cuts_rows(tensor, moves[0]):
+        key: Tensor | Move = tensor
+        if moves[0].parts > 1 and self._cuts_rows(tensor, moves[0]):
             uses, key, moves = self._finer_uses.setdefault(tensor, {}), moves[0], moves[1:]
         for move in reversed(moves):
-            times = self._timing.last_use(times, move)
-        if other := uses.get(key):
-            reader = reader if times[2] > other.times[2] else other.reader
-            times = self._spans.joined(times, other.times)
-        uses[key] = _Use(times, reader)
+            use = (self._timing.last_use(use[0], move), use[1])
+        uses[key] = self._later(use, uses[key]) if key in uses else use
+
+    def _later(self, one: _Use, other: _Use) -> _Use:
+        return self._spans.joined(one[0], other[0]), one[1] if one[0][2] > other[0][2] else other[1]
 
     def _cuts_rows(self, tensor: Tensor | None, move: Move) -> bool:
-        is_unpacking = move.parts > 1 and (move.step, move.low, move.high) == (1, 0, 0)
+        is_unpacking = (move.step, move.low, move.high) == (1, 0, 0)
         return is_unpacking and self._fields[tensor][0][1].below % move.parts == 0
 
     def _fill_buffers(self) -> None:
         moved = {result for _, result, _ in self._moved}
         for tensor in self._uses | self._finer_uses:
-            if tensor not in moved:
-                self._deadlines[tensor] = self._serve(tensor, self._deadlines_of(tensor))
+            if tensor in self._finer_uses or tensor in self._sources_of_parts:
+                if tensor not in moved:
+                    self._deadlines[tensor] = self._serve(tensor, self._deadlines_of(tensor))
+            elif tensor not in moved:
+                layout, _, ready, _ = self._fields[tensor]
+                self._keep(tensor, self._timing.as_deadline(ready), self._uses[tensor], layout[1].length)
         first_alike: dict[tuple[object, ...], Tensor] = {}
         same: dict[Tensor | None, Tensor | None] = {}
         for node, result, step in reversed(self._moved):
@@ -123,22 +132,27 @@ class RowKeeper:
 
     def _serve(self, tensor: Tensor, deadlines: dict[Move | None, Span]) -> dict[Move | None, Span]:
         """Adds the buffers that let the tensor's rows last until their uses, and gives the new deadlines."""
-        deadlines, use = deadlines.copy(), self._uses.get(tensor)
+        use, finer_uses = self._uses.get(tensor), self._finer_uses
+        if not use and tensor not in finer_uses:
+            return deadlines
+        deadlines, extended = deadlines.copy(), self._timing.extended
         if use and (cut := next(filter(None, deadlines), None)):
-            self._note_use(tensor, [cut], _Use(self._spans.moved(use.times, cut), use.reader))
+            self._note_moved_use(tensor, [cut], (self._spans.moved(use[0], cut), use[1]))
         elif use:
-            deadlines[None] = self._keep(tensor, deadlines[None], use, self._fields[tensor][0][1].length)
-        for cut, use in self._finer_uses.get(tensor, {}).items():
+            height = self._fields[tensor][0][1].length
+            deadlines[None] = extended(deadlines[None], self._keep(tensor, deadlines[None], use, height))
+        for cut, use in finer_uses.get(tensor, {}).items():
             deadline = deadlines.get(cut) or self._spans.moved(deadlines[None], cut)
-            deadlines[cut] = self._keep(tensor, deadline, use, cut.length)
+            deadlines[cut] = extended(deadline, self._keep(tensor, deadline, use, cut.length))
         return deadlines
 
-    def _keep(self, tensor: Tensor, deadline: Span, use: _Use, height: int) -> Span:
-        rows = self._timing.rows_between(deadline, use.times)
-        if kept := min(rows, height):
+    def _keep(self, tensor: Tensor, deadline: Span, use: _Use, height: int) -> int:
+        rows = self._timing.rows_between(deadline, use[0])
+        if rows:
+            kept = rows if rows < height else height
             size = -(-size_in_bits(tensor, self._declared) * kept // (8 * height))
-            self.buffers.append(Buffer(tensor, kept, height, size, use.reader))
-        return self._timing.extended(deadline, rows)
+            self.buffers.append(Buffer(tensor, kept, height, size, use[1]))
+        return rows
 
 
 def _only_moves(node: Node, result: Tensor, step: Transfer) -> bool:

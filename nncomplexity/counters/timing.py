@@ -18,14 +18,17 @@ class Timing:
 
     def __init__(self, spans: Spans) -> None:
         self._spans = spans
+        self._inverses: dict[Move, Move] = {}
         self._deadlines: dict[Pattern, Pattern] = {}
         self._depths: dict[tuple[Pattern, Pattern, int], int] = {}
 
     def last_use(self, reader: Span, move: Move) -> Span:
         """When each row of an operand is read for the last time, if the reader's rows are due at `reader`."""
-        step, parts, low, _, length = move
-        last = parts - 1 - low
-        return self._spans.moved(reader, Move(parts, step, last, last, length))
+        inverse = self._inverses.get(move)
+        if inverse is None:
+            last = move.parts - 1 - move.low
+            inverse = self._inverses[move] = Move(move.parts, move.step, last, last, move.length)
+        return self._spans.moved(reader, inverse)
 
     def as_deadline(self, ready: Span) -> Span:
         """A row that is not kept is gone after the step that makes it."""
@@ -36,7 +39,11 @@ class Timing:
 
     def extended(self, deadline: Span, rows: int) -> Span:
         """A buffer drops a row when this many newer ones have come."""
-        return self._spans.moved(deadline, Move(1, 1, rows, rows, 1)) if rows else deadline
+        pattern, tick, _, first, last = deadline
+        periods, rest = divmod(rows, len(pattern.lows))
+        tick += periods * pattern.period
+        later = (pattern, tick, tick, first, last)
+        return self._spans.moved(later, Move(1, 1, rest, rest, 1)) if rest else later
 
     def rows_between(self, deadline: Span, last_use: Span) -> int:
         """The least buffer that extends each row's deadline to its last use."""
@@ -47,6 +54,8 @@ class Timing:
 
 
 def _depth(arrivals: Pattern, uses: Pattern, lag: int) -> int:
+    if len(arrivals.lows) == len(uses.highs) == 1:
+        return max(-(-lag // arrivals.period), 0)
     depth = 0
     for row in range(lcm(len(arrivals.lows), len(uses.highs))):
         cycle, phase = divmod(row, len(uses.highs))

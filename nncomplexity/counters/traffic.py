@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any
 
-from nncomplexity.counters.memory import element_bits
+from nncomplexity.counters.memory import element_bits, size_in_bits
 from nncomplexity.graph import Branch, ElementType, Loop, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import Flow
@@ -11,6 +12,7 @@ from nncomplexity.graph.structure import values_read
 
 LAYERS = (op.Convolution, op.Contraction, op.Attention, op.Recurrence, op.Declared)
 """Their result is an activation even if it comes from stored tensors alone, as in a decoder of latents."""
+UNREAD = Role.UNREAD
 SAME_VALUES = (op.Copy, op.Transposition)
 BROADCASTING = (op.Elementwise, op.Contraction)
 """They would expand an operand themselves, so expanding it beforehand changes nothing."""
@@ -40,23 +42,29 @@ class Traffic:
             if node in preparation or not node.outputs:
                 continue
             first, result = node.operations[0], node.outputs[0]
-            kind = type(first)
-            read = values_read(node) if Role.UNREAD in node.roles else node.inputs
-            operands = [tensor for tensor in read if tensor and tensor in origin]
+            operands: list[Any] = []
+            for tensor in values_read(node) if UNREAD in node.roles else node.inputs:
+                if tensor in origin and tensor not in operands:
+                    operands.append(tensor)
             if type(first) is Loop:
                 moved |= self._run(first.body.nodes, calls * first.trips)
             elif type(first) is Branch:
                 arms = [self._run(arm.nodes, calls) for arm in first.arms]
                 moved |= max(arms, key=lambda arm: sum(arm.values()))
-            elif not operands and kind not in LAYERS and (kind is not op.Generation or result not in varying):
+            elif type(first) is op.Generation:
+                if result not in varying:
+                    continue
+            elif not operands and type(first) not in LAYERS:
                 continue
             elif isinstance(first, op.Movement):
                 self._move(node, first, operands)
                 continue
-            elif _is_pointwise(first) and self._fuses(operands, result):
+            elif (
+                type(first) is op.Elementwise or (type(first) is op.Normalisation and not first.axes)
+            ) and self._fuses(operands, result):
                 continue
-            elif kind is not op.Generation:
-                moved[node] = calls * -(-self._bits(node, operands) // 8)
+            else:
+                moved[node] = calls * self._bytes(node, operands)
             for tensor in node.outputs:
                 origin[tensor] = tensor
         return moved
@@ -64,8 +72,9 @@ class Traffic:
     def _fuses(self, operands: list[Tensor], result: Tensor) -> bool:
         """Whether the node has one activation operand. Then x·sigmoid(x) is as free as SiLU."""
         origin, main = self._origin, operands[0]
-        if len(operands) > 1 and any(origin[each] is not origin[main] for each in operands):
-            return False
+        for other in operands:
+            if origin[other] is not origin[main]:
+                return False
         if main.shape == result.shape:
             origin[result] = origin[main]
         elif main.elements > result.elements:  # It combines parts of its operand, as GLU does.
@@ -98,16 +107,21 @@ class Traffic:
         if type(movement) is op.Copy and source.shape == result.shape:
             self._origin[result] = self._origin[source]
 
-    def _bits(self, node: Node, operands: list[Tensor]) -> int:
+    def _bytes(self, node: Node, operands: list[Tensor]) -> int:
         results = node.outputs if len(node.outputs) == 1 else self._used(node.outputs)
         if self._expanded and type(node.operations[0]) in BROADCASTING:
             operands = [self._expanded.get(tensor, tensor) for tensor in operands]
-        bits = 0
-        for tensor in {*operands, *results}:
-            bits += (self._values.get(tensor) or tensor.elements) * element_bits(tensor.type, self._declared)
+        bits, last, size = 0, None, 0
+        for tensor in (*operands, *results):
+            if tensor in self._values:
+                bits += self._values[tensor] * element_bits(tensor.type, self._declared)
+                continue
+            if last is None or tensor.shape != last.shape or tensor.type is not last.type:  # Most are alike.
+                last, size = tensor, size_in_bits(tensor, self._declared)
+            bits += size
         if len(node.operations) > 1:
             bits += _values_inside(node.operations) * element_bits(results[0].type, self._declared)
-        return bits
+        return -(-bits // 8)
 
     def _used(self, results: Sequence[Tensor]) -> Sequence[Tensor]:
         """Without those that nothing reads, such as the indices that PyTorch's pooling also gives."""
@@ -132,10 +146,6 @@ def layer_outputs(flow: Flow, nodes: Sequence[Node]) -> int:
         elif type(first) is op.Contraction and Role.WEIGHT in flow.roles[node]:
             values += first.batch * first.rows * first.columns
     return values
-
-
-def _is_pointwise(operation: op.Operation) -> bool:
-    return type(operation) is op.Elementwise or (type(operation) is op.Normalisation and not operation.axes)
 
 
 def _values_inside(operations: Sequence[op.Operation]) -> int:
