@@ -1,6 +1,6 @@
 """Nodes in running order, and the graph that holds them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -70,6 +70,15 @@ class Loop(Operation):
     trips: int
 
 
+@dataclass(frozen=True, slots=True)
+class Decision(Operation):
+    """Values of the data choose how the call goes on. The node reads them, and one answer follows."""
+
+    place: str
+    answer: str
+    """Empty, like `place`, for the later decisions that one question takes."""
+
+
 def bodies_of(node: Node) -> tuple[Body, ...]:
     operation = node.operations[0]
     if type(operation) is Branch:
@@ -88,6 +97,20 @@ def every_node(nodes: Sequence[Node]) -> Iterator[Node]:
         for body in bodies_of(node):
             yield from every_node(body.nodes)
         yield node
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """Which call of a model a graph is, and what else a call can do."""
+
+    call: int = 1
+    is_steady: bool = True
+    """The module comes back to the state that this call starts from."""
+    is_possible: bool = True
+    """False if the path takes answers that contradict each other."""
+    others: Sequence["Graph"] = ()
+    best: Callable[[Callable[["Graph"], Sequence[float]]], Sequence["Graph"]] | None = None
+    """Where paths are too many to list: finds the costliest, given the cost between each two decisions."""
 
 
 @dataclass(slots=True, eq=False)
@@ -110,4 +133,7 @@ class Graph:
     runs_as_written: bool = False
     """The format's own counter charges each step of a spelt-out activation, so we do too."""
     ran_for_real: bool = False
-    """Shapes alone were not enough, so the time to get this graph grows with the picture."""
+    """One pass over shapes was not enough, so getting this graph takes long."""
+    reads_values: bool = False
+    """A value of the data steers the call, or passes through Python on its way to the result."""
+    course: Course = Course()

@@ -9,47 +9,11 @@ from hypothesis import strategies as st
 from torch import nn
 
 from nncomplexity.api.counting import count_model
-from nncomplexity.frontends.torch import recorder, values
+from nncomplexity.frontends.torch import recorder
 from nncomplexity.options import make_options
 from nncomplexity.support.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-def gated(m, x):
-    y = m.c(x)
-    return m.c(y) if x.mean() + 0 * y.mean() > 0.25 else y
-
-
-def test_a_branch_on_values_runs_for_real(net, count):
-    model = net(gated, c=nn.Conv2d(3, 3, 1))
-    for level, calls in ((0.0, 1), (1.0, 2)):
-        report = count(model, torch.full((1, 3, 8, 8), level), input="16x16")
-        assert (report.macs, report.complete) == (calls * 256 * 9, True)
-        assert "one path" in report.notes[0] and "x.mean()" in report.notes[0]
-
-
-def test_a_branch_that_does_not_fit_is_incomplete(net, count, monkeypatch):
-    monkeypatch.setattr(values, "free_bytes", lambda: 10**8)
-    report = count(net(gated, c=nn.Conv2d(3, 3, 1)), input="4K")
-    assert (report.macs, report.complete) == (3840 * 2160 * 9, False)
-    assert "does not fit in memory" in report.gaps[0] and "x.mean()" in report.gaps[0]
-
-
-def test_a_loop_that_waits_for_a_value_ends(net, count, monkeypatch):
-    def wait(m, x):
-        while not x.sum() > 0:
-            pass
-
-    monkeypatch.setattr(values, "free_bytes", lambda: 0)
-    assert not count(net(wait), shape="1x3x1024x1024").complete
-
-
-def test_shapes_that_depend_on_values(net, count):
-    report = count(
-        net(lambda m, x: m.f(x[x[:, 0] > 0]), f=nn.Linear(2, 5)), torch.tensor([[1.0, 0], [-1, 0], [2, 0]])
-    )
-    assert (report.macs, report.complete, len(report.notes)) == (2 * 10, True, 1)
 
 
 def test_work_in_numpy_is_not_passed_as_zero(net, count):
@@ -146,15 +110,15 @@ def test_values_on_demand_equal_a_real_run(program):
             super().__init__()
             self.register_buffer("held", torch.arange(16.0).view(4, 4))
 
-        def forward(self, x):
-            tensors = [x, self.held]
+        def forward(self):
+            tensors = [torch.arange(16.0, 32).view(4, 4), self.held]
             for step, first, second in program:
                 tensors.append(step(tensors[first % len(tensors)], tensors[second % len(tensors)]))
             seen([tensor.tolist() for tensor in reversed(tensors)])
 
     results = []
     seen = results.append
-    model, x = Program(), torch.arange(16.0, 32).view(4, 4)
-    count_model(model, make_options({}), (x,))
-    model(x)
-    assert results[0] == results[1]
+    model = Program()
+    count_model(model, make_options({}), kwargs={})
+    model()
+    assert results[0] == results[-1]

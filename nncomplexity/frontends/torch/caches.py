@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from nncomplexity.frontends.torch.nesting import named_tensors
-from nncomplexity.frontends.torch.state import Snapshot
+from nncomplexity.frontends.torch.state import Change, Snapshot
 
 MOST_FUNCTIONS = 2000
 _MISSING = object()
@@ -31,8 +31,10 @@ class Caches:
     def __init__(self, code: Iterable[object]) -> None:
         self._containers: list[Any] = []
         self._memoised: list[Any] = []
-        self._bindings: list[tuple[Any, str]] = []
+        self._bindings: list[tuple[_Binding, str]] = []
         """Globals and class attributes, which code can point at something else."""
+        self.spaces: list[dict[str, Any]] = []
+        """The globals of that code."""
         seen: set[int] = set()
         pending, functions = list(code), 0
         while pending and functions < MOST_FUNCTIONS:
@@ -52,7 +54,7 @@ class Caches:
             self._memoised.append(value)
             return [value.__wrapped__]
         elif issubclass(kind, type) and not _is_library(value.__module__):
-            self._bindings += [(value, name) for name in vars(value)]
+            self._bindings += [(_Binding(value), name) for name in vars(value)]
             members = [part for name, part in vars(value).items() if name != "__init__"]
             return [*value.__bases__, *members]
         elif kind is FunctionType:
@@ -66,6 +68,7 @@ class Caches:
         if _is_library(function.__globals__.get("__name__")):
             return found
         names = set(_names(function.__code__))
+        self.spaces += [function.__globals__] * ("len" in names and "len" not in function.__globals__)
         spaces = [function.__globals__]
         spaces += [
             vars(module)
@@ -75,36 +78,61 @@ class Caches:
         ]
         for space in spaces:
             for name in names & space.keys():
-                self._bindings.append((space, name))
+                self._bindings.append((_Binding(space), name))
                 if not isinstance(space[name], type) or space is function.__globals__:
                     found.append(space[name])
         for cell in function.__closure__ or ():
-            self._bindings.append((cell, "cell_contents"))
+            self._bindings.append((_Binding(cell), "cell_contents"))
             found.append(_bound_to(cell, "cell_contents"))
         return [*found, *(function.__defaults__ or ())]
 
     @contextmanager
     def kept_free_of_tensors(self) -> Iterator[None]:
         """Other changes stay: they may be another thread's, or the user's own log of calls."""
-        snapshot = Snapshot(self._containers)
-        before = [_bound_to(owner, name) for owner, name in self._bindings]
-        sizes = [function.cache_info().misses for function in self._memoised]
+        self._snapshot = Snapshot(self._containers)
+        self._before = [_bound_to(each.owner, name) for each, name in self._bindings]
+        self._sizes = [function.cache_info().misses for function in self._memoised]
         try:
             yield
         finally:
-            old = set(map(id, snapshot.tensors))
+            self.reset()
 
-            def holds_new_tensor(value: Any) -> bool:
-                return any(id(tensor) not in old for tensor in named_tensors(value, "").values())
+    def _holds_new_tensor(self, value: Any) -> bool:
+        tensors = named_tensors(value, "").values()
+        return bool(tensors) and not set(map(id, self._snapshot.tensors)).issuperset(map(id, tensors))
 
-            snapshot.restore(holds_new_tensor)
-            for (owner, name), value in zip(self._bindings, before, strict=True):
-                now = _bound_to(owner, name)
-                if now is not value and value is not _MISSING and holds_new_tensor(now):
-                    owner.__setitem__(name, value) if type(owner) is dict else setattr(owner, name, value)
-            for function, size in zip(self._memoised, sizes, strict=True):
-                if function.cache_info().misses != size:
-                    function.cache_clear()
+    def _rebound(self) -> Iterator[Change]:
+        for (owner, name), old in zip(self._bindings, self._before, strict=True):
+            new = _bound_to(owner.owner, name)
+            if new is not old and old is not _MISSING and self._holds_new_tensor(new):
+                yield Change(owner, name, old, new)
+
+    def changes(self) -> Iterator[Change]:
+        """Where tensors have been left since the context began."""
+        yield from (each for each in self._snapshot.changes() if self._holds_new_tensor(each.new))
+        yield from self._rebound()
+
+    def reset(self, changes: Iterable[Change] = ()) -> None:
+        """To the start of the context, but with these changes of entries and names."""
+        self._snapshot.restore(self._holds_new_tensor)
+        for owner, name, old, _ in list(self._rebound()):
+            owner[name] = old
+        for function, size in zip(self._memoised, self._sizes, strict=True):
+            if function.cache_info().misses != size:
+                function.cache_clear()
+        for owner, name, _, new in changes:
+            if new is not owner:
+                owner[name] = new
+
+
+class _Binding(NamedTuple):
+    owner: Any
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if type(self.owner) is dict:
+            self.owner[name] = value
+        else:
+            setattr(self.owner, name, value)
 
 
 def _bound_to(owner: Any, name: str) -> Any:

@@ -1,14 +1,15 @@
 """The nodes of one run, and which tensor of the graph stands behind each of the model's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.holdings import Held, Holdings, hold, memory_of
-from nncomplexity.frontends.torch.layouts import Layout
+from nncomplexity.frontends.torch.layouts import Layout, element_type
 from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.scopes import Scopes
 from nncomplexity.frontends.torch.shadow import Memory, Shadow, Value
@@ -18,10 +19,23 @@ from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
 from nncomplexity.support.errors import InputError
+from nncomplexity.support.progress import Ticker
 
 
 class Halt(BaseException):
     """The run cannot go on. No `except Exception` in the model can swallow this."""
+
+
+class Inherited(NamedTuple):
+    """The values that one call leaves to the next."""
+
+    layout: Layout
+    load: Callable[[], torch.Tensor] | None
+    """None if they depend on the data."""
+    origins: Sequence[Tensor] = ()
+    """The stored tensors that constants were made from."""
+    values: Any = None
+    """Of a small constant."""
 
 
 class Recorder(private.DispatchMode):
@@ -34,14 +48,26 @@ class Recorder(private.DispatchMode):
         self.read: list[Tensor] = []
         """The stored tensors that the run has touched."""
         self.steps = 0
+        self.set_up = 0
+        """How many of the nodes come from before the call itself."""
         self.is_running = True
         self.halt = ""
         """Why the graph ends early, if it does."""
         self.refusal: Exception | None = None
         """Raised in place of a graph, whatever the model's own handlers make of it."""
+        self.operands: list[Tensor] = []
+        """Where the plain numbers in the next call came from, if they are values of the data."""
+        self.strangers: dict[int, tuple[torch.Tensor, Held]] = {}
+        """Shared by the runs of a model, so that each knows such a tensor as the same one."""
+        self.inherited: Mapping[int, Inherited] = {}
+        """By the id of a tensor: what an earlier call has left in it."""
+        self.touched: dict[int, torch.Tensor] = {}
+        """The tensors from before the run that it has touched, and may have changed."""
+        self._ticker = Ticker("Following the model", "operator")
         self._real: dict[int, Value] = {}
         """By the id of a real tensor, or of its Held."""
         self._alive: list[object] = []
+        self._as_found: set[Contents] = set()
         self._old_data: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def finish(self) -> None:
@@ -67,8 +93,12 @@ class Recorder(private.DispatchMode):
         for position in plan.read:
             varying = varying or views[position].contents.varying
         outputs: list[Tensor] = []
-        inputs = [value.tensor for value in values]
-        name = self._append(plan.operator.name, plan.name, plan.operations, inputs, plan.roles, outputs)
+        inputs, roles = [value.tensor for value in values], plan.roles
+        if numbers := self.operands:
+            self.operands, varying = [], True
+            role = Role.INDEX if isinstance(plan.operations[0], op.Movement) else Role.DATA
+            inputs, roles = inputs + numbers, roles + [role] * len(numbers)
+        name = self._append(plan.operator.name, plan.name, plan.operations, inputs, roles, outputs)
         returned = []
         for index, result in enumerate(plan.results):
             tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
@@ -82,7 +112,9 @@ class Recorder(private.DispatchMode):
                 self._write(base, tensor, step, varying)
                 returned.append(_operand(given, result.alias))
                 continue
-            if base and not result.written and result.layout.dtype is base.view.layout.dtype:
+            if numbers and not (base and result.is_operand):
+                value = self.leaf(result.layout, tensor, partial(_zeros, result.layout), varying=True)
+            elif base and not result.written and result.layout.dtype is base.view.layout.dtype:
                 offset = result.offset if plan.has_own_offset else base.view.offset + result.offset
                 value = Value(View(result.layout, offset, base.view.contents), base.memory, tensor)
             else:
@@ -98,6 +130,8 @@ class Recorder(private.DispatchMode):
     def _append(self, word: str, operator: str, *parts: Any) -> str:
         """`parts` are the node's operations, inputs, roles and outputs. Returns its name."""
         self.steps += 1
+        if not self.steps % 4096:
+            self._ticker.tick(self.steps)
         if self.steps > MOST_NODES:
             raise self.refuse(
                 InputError(
@@ -148,16 +182,49 @@ class Recorder(private.DispatchMode):
                 value.tensor.source = value.view.array
         return value
 
+    def view_of(self, tensor: torch.Tensor) -> View | None:
+        """Unlike `value_of`, it adds no node. None for a tensor that the run has neither made nor changed."""
+        if type(tensor) is Shadow and tensor.nn_run is self:
+            value = tensor.nn_value
+        elif id(tensor) in self._real and self._real[id(tensor)].memory.contents not in self._as_found:
+            value = self._real[id(tensor)]
+        else:
+            return None
+        return value.view._replace(contents=value.memory.contents)
+
+    def was_resized(self, tensor: torch.Tensor) -> bool:
+        return any(each is tensor for each, _ in self._old_data)
+
+    def inherit(self, tensor: torch.Tensor, left: Inherited) -> Value:
+        layout, load, origins, _ = left
+        held = Tensor("state", layout.shape, element_type(layout.dtype))
+        self.add_node("state", op.Indexing() if origins else op.Generation(not load), list(origins), [held])
+        self.read += origins
+        value = self.leaf(layout, held, load or partial(_zeros, layout), varying=not load)
+        self._as_found.add(value.view.contents)
+        self.touched[id(tensor)] = tensor
+        self.rebind(tensor, value)
+        return value
+
     def _adopt(self, tensor: torch.Tensor) -> Value:
+        if id(tensor) in self.inherited:
+            return self.inherit(tensor, self.inherited[id(tensor)])
         held = self.holdings.by_id.get(id(tensor))
-        if held is None:
+        if held is None and id(tensor) in self.strangers:
+            held = self.strangers[id(tensor)][1]
+            self.stored.append(held.tensor)
+        elif held is None:
             with private.Untraced():
                 held = self._hold_stranger(tensor)
+            if held.tensor.stored:
+                self.strangers[id(tensor)] = (tensor, held)
         elif id(held) not in self._real:
             self.read.append(held.tensor)
         value = self._real.get(id(held)) or self.leaf(held.layout, held.tensor, held.flat, varying=False)
         self._real[id(tensor)] = self._real[id(held)] = value
-        self._alive += (tensor, held)
+        self._alive.append(held)
+        self._as_found.add(value.view.contents)
+        self.touched[id(tensor)] = tensor
         return value
 
     def _hold_stranger(self, tensor: torch.Tensor) -> Held:
@@ -192,6 +259,15 @@ class Recorder(private.DispatchMode):
         """For a step that no operator of PyTorch's stands for. Returns the node's name."""
         return self._append(name, name, (record,), inputs, [Role.DATA] * len(inputs), outputs)
 
+    def unknown_values(
+        self, name: str, record: op.Operation, sources: list[Tensor], layouts: Sequence[Layout]
+    ) -> list[Value]:
+        """Results that depend on the data in a way that we cannot compute."""
+        tensors = [Tensor(name, layout.shape, element_type(layout.dtype)) for layout in layouts]
+        self.add_node(name, record if sources else op.Generation(varying=True), sources, tensors)
+        pairs = zip(layouts, tensors, strict=True)
+        return [self.leaf(layout, tensor, partial(_zeros, layout), varying=True) for layout, tensor in pairs]
+
     def leaf(self, layout: Layout, tensor: Tensor, load: Any, varying: bool) -> Value:
         contents = Contents(layout.extent, layout.dtype, varying, None)
         contents.load = load
@@ -215,7 +291,11 @@ class Recorder(private.DispatchMode):
                 self._old_data.append((tensor, tensor.data))
                 private.SET_DATA(tensor, stand_in(layout))
         self._real[id(tensor)] = value
-        self._alive.append(tensor)
+        self.touched[id(tensor)] = tensor
+
+
+def _zeros(layout: Layout) -> torch.Tensor:
+    return torch.zeros(layout.extent, dtype=layout.dtype)
 
 
 def _operand(given: Any, position: int) -> torch.Tensor:

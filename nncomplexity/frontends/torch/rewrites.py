@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from nncomplexity.frontends.torch import selections
 from nncomplexity.frontends.torch.operators import Operator
 from nncomplexity.frontends.torch.private import Untraced
 from nncomplexity.frontends.torch.questions import Questions
@@ -32,11 +33,44 @@ def _index(tracer: Questions, operator: Operator, args: Any) -> Any:
     return _call(tracer, operator.overload, source, positions)
 
 
+def _masked_select(tracer: Questions, operator: Operator, args: Any) -> Any:
+    source, mask = _call(tracer, aten.broadcast_tensors.default, list(args))
+    return _call(tracer, aten.index.Tensor, source, [mask]) if source.shape else NotImplemented
+
+
+def _all_alike(tracer: Questions, operator: Operator, args: Any) -> Any:
+    if not any(map(tracer.is_unknown, args[:2])) or args[0].shape != args[1].shape:
+        return NotImplemented
+    return tracer.truth_of(_call(tracer, aten.all.default, _call(tracer, aten.eq.Tensor, *args[:2])))
+
+
+def _repeat(tracer: Questions, operator: Operator, args: Any) -> Any:
+    if len(args) == 1 or not isinstance(args[1], torch.Tensor) or not tracer.is_unknown(args[1]):
+        return selections.repeat(tracer, operator, args)
+    source, counts, axis = *args[:2], args[2] if args[2:] else None
+    if axis is None:
+        source, axis = _call(tracer, aten.reshape.default, source, [-1]), 0
+    counts = _call(tracer, aten.expand.default, counts, [source.shape[axis]])
+    return _call(
+        tracer, aten.index_select.default, source, axis, _call(tracer, aten.repeat_interleave.Tensor, counts)
+    )
+
+
+def _pack(tracer: Questions, operator: Operator, args: Any) -> Any:
+    """Every sequence may have the full length."""
+    if not tracer.is_unknown(args[1]):
+        return NotImplemented
+    full = _call(tracer, aten.full.default, list(args[1].shape), args[0].shape[args[2]])
+    return _call(tracer, operator.overload, args[0], full, args[2])
+
+
 def _split_at(tracer: Questions, operator: Operator, args: Any) -> Any:
     """PyTorch's own definition reads the memory of a tensor of positions."""
     if not isinstance(args[1], torch.Tensor):
         return NotImplemented
     overload = aten.tensor_split.indices if args[1].shape else aten.tensor_split.sections
+    if tracer.is_unknown(args[1]):
+        raise tracer.stop("values of the data say where a tensor is split")
     return _call(tracer, overload, args[0], tracer.list_of(args[1]), *args[2:])
 
 
@@ -116,11 +150,19 @@ def _quantised_instance_norm(tracer: Questions, operator: Operator, args: Any) -
 
 REWRITES: dict[str, Rewrite] = {
     "is_nonzero": lambda tracer, operator, args: tracer.truth_of(args[0]),
-    "item|_local_scalar_dense": lambda tracer, operator, args: tracer.number_of(args[0]),
+    "item|_local_scalar_dense": lambda tracer, operator, args: tracer.plain_number(args[0]),
     "lift_fresh(_copy)?": lambda tracer, operator, args: tracer.adopt_literal(args[0]),
     "_has_compatible_shallow_copy_type": lambda tracer, operator, args: True,
     "is_pinned": lambda tracer, operator, args: False,
+    "equal|allclose": _all_alike,
     "index": _index,
+    "masked_select": _masked_select,
+    "nonzero": selections.nonzero,
+    "torchvision::nms": selections.suppress,
+    "_unique2?|unique_(dim|consecutive|dim_consecutive)": selections.unique,
+    "bincount": selections.histogram,
+    "repeat_interleave": _repeat,
+    "_pack_padded_sequence": _pack,
     "set": _set,
     "tensor_split": _split_at,
     "profiler::.*": _for_real,

@@ -72,13 +72,13 @@ class Shadow(torch.Tensor):
 
     # `torch.tensor([height, width])` calls these with the dispatcher's Python hooks turned off.
     def __float__(self) -> float:
-        return float(self._number())
+        return float(self._number("float"))
 
     def __int__(self) -> int:
-        return int(self._number())
+        return int(self._number("trunc"))
 
-    def _number(self) -> Any:
-        return self.nn_run.number_of(self) if self.nn_run.is_running else self.nn_real().item()
+    def _number(self, conversion: str) -> Any:
+        return self.nn_run.plain_number(self, conversion) if self.nn_run.is_running else self.nn_real().item()
 
     def __index__(self) -> int:
         if self.is_floating_point() or self.numel() != 1:

@@ -1,16 +1,17 @@
 """Where in the user's code something happened."""
 
-import dis
 import linecache
+import os
 import sys
 import sysconfig
 import traceback
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path
-from types import CodeType, FrameType
+from types import FrameType
 
-_OURS = str(Path(__file__).parents[2])
+from nncomplexity.frontends.torch.bytecode import listing_of, position_of
+
+_OURS = str(Path(__file__).parents[2]) + os.sep
 _HELPERS = ("torch", "nncomplexity", "einops", "numpy", "click", "fvcore", "importlib")
 
 
@@ -55,38 +56,38 @@ def failure_text(error: BaseException) -> str:
     return f"{text}, at {place}" if place else text
 
 
-def answer_that_avoids_raising() -> bool | None:
-    """For a truth value that the caller only checks, as in `assert`: the answer with which it goes on."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_filename.startswith(_OURS):
+def model_frames(frame: FrameType | None, most: int = -1) -> list[FrameType]:
+    """The running calls of the model's code and of PyTorch's, innermost first."""
+    frames: list[FrameType] = []
+    while frame and frame.f_code.co_name != "_run_model" and len(frames) != most:
+        if not frame.f_code.co_filename.startswith(_OURS):
+            frames.append(frame)
         frame = frame.f_back
-    if frame and frame.f_code.co_name == "_all_true_or_runtime_assert":
-        return True  # From PyTorch 2.15, distributions check their arguments through this helper.
-    return _harmless_answer(frame.f_code, frame.f_lasti) if frame else None
+    return frames
 
 
-@lru_cache(maxsize=256)
-def _harmless_answer(code: CodeType, offset: int) -> bool | None:
-    instructions = [
-        each for each in dis.get_instructions(code) if each.opname not in ("EXTENDED_ARG", "TO_BOOL")
-    ]
-    rest = [each for each in instructions if each.offset >= offset]
-    if rest[0].opname == "COMPARE_OP":  # From Python 3.13, a comparison takes its own truth value.
-        del rest[0]
-    jump = rest[0]
-    if not jump.opname.startswith("POP_JUMP") or not jump.opname.endswith(("_TRUE", "_FALSE")):
+def answer_that_avoids_raising() -> bool | None:
+    """For a truth value that the caller only checks, as in `assert`: the answer with which it goes on.
+
+    None if the model could catch the exception.
+    """
+    frames = model_frames(sys._getframe())
+    if not frames:
         return None
-    jumps_if = jump.opname.endswith("_TRUE")
-    if _raises(rest[1:]):
-        return jumps_if
-    return not jumps_if if _raises(each for each in instructions if each.offset >= jump.argval) else None
+    listing, position = position_of(frames[0])
+    # From PyTorch 2.15, distributions check their arguments through this helper.
+    is_helper = frames[0].f_code.co_name == "_all_true_or_runtime_assert"
+    answer = is_helper or listing.harmless_answer(position)
+    if answer is None or any(
+        is_users(each) and listing_of(each.f_code).handles_exceptions for each in frames
+    ):
+        return None
+    return answer
 
 
-def _raises(instructions: Iterable[dis.Instruction]) -> bool:
-    """Whether straight-line code ends in a `raise`."""
-    for each in instructions:
-        if each.opname == "RAISE_VARARGS":
-            return True
-        if each.opcode in dis.hasjrel or each.opname.startswith("RETURN") or each.argval == "StopIteration":
-            break
-    return False
+def was_raised_on_purpose(error: BaseException) -> bool:
+    """By `raise` or `assert` in the code of the model, or in a check of PyTorch's."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    listing, position = position_of(frame)
+    is_check = is_users(frame) or isinstance(error, AssertionError | ValueError)
+    return is_check and listing.word(position) in ("RAISE_VARARGS", "RERAISE")

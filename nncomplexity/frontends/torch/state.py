@@ -7,9 +7,10 @@ import random
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from operator import is_
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,18 @@ _ATOMS = frozenset({bool, int, float, str, type(None), nn.Parameter, torch.Tenso
 _COLLECTIONS = frozenset({dict, OrderedDict, set, list})
 
 
+ABSENT = "nothing is there"
+
+
+class Change(NamedTuple):
+    """Of one entry of a dictionary, or of a whole list or set: then `new` is the `owner` itself."""
+
+    owner: Any
+    key: Any
+    old: Any
+    new: Any
+
+
 class Snapshot:
     def __init__(self, roots: Sequence[object]) -> None:
         self._empty: list[Any] = []
@@ -35,6 +48,8 @@ class Snapshot:
         """With those that are kept in plain lists."""
         self.functions: list[FunctionType] = []
         self.tensors: list[torch.Tensor] = []
+        self._last_changes: list[tuple[Any, list[Any]]] | None = None
+        self._objects: list[object] = []
         seen: set[int] = set()
         pending = deque((root, 0) for root in roots)
         while pending:
@@ -58,6 +73,7 @@ class Snapshot:
         """Returns what `value` holds."""
         if isinstance(value, nn.Module):
             self.modules.append(value)
+            self._objects.append(value)
             if isinstance(value, torch.jit.ScriptModule):
                 self._scripts.append((value, private.script_attributes(value)))
                 parameters, buffers = private.own_tensors(value)
@@ -72,7 +88,10 @@ class Snapshot:
             return parts
         if isinstance(value, FunctionType):
             self.functions.append(value)
-        return (vars(value),) if is_record(value) else ()
+        if not is_record(value):
+            return ()
+        self._objects.append(value)
+        return (vars(value),)
 
     def _changed(self) -> Iterator[tuple[Any, list[Any]]]:
         for container in filter(None, self._empty):
@@ -82,12 +101,39 @@ class Snapshot:
             if len(now) != len(saved) or not all(map(is_, now, saved)):
                 yield container, saved
 
+    @cached_property
+    def _containers(self) -> set[int]:
+        return {*map(id, self._empty), *(id(each) for each, _ in self._saved), *map(id, self._objects)}
+
+    def holds(self, value: object) -> bool:
+        """Whether `changes` would show any change of this object."""
+        return id(value) in self._containers
+
+    def changes(self, is_last: bool = False) -> Iterator[Change]:
+        """`is_last` promises that nothing changes before `restore`, which then need not look again."""
+        changed = list(self._changed())
+        self._last_changes = changed if is_last else None
+        for container, saved in changed:
+            if not isinstance(container, dict):
+                yield Change(container, None, saved, container)
+                continue
+            before = dict(zip(saved, saved[len(saved) // 2 :], strict=False))
+            for key, new in container.items():
+                if (old := before.pop(key, ABSENT)) is not new and (new is not False or key != "training"):
+                    yield Change(container, key, old, new)
+            yield from (Change(container, key, old, ABSENT) for key, old in before.items())
+        for module, attributes in self._scripts:
+            for name, new in private.script_attributes(module).items():
+                if name != "training" and not isinstance(new, torch.ScriptObject):
+                    yield Change(module, name, attributes[name], new)
+
     def is_up_to_date(self) -> bool:
         """Much quicker than taking a new snapshot."""
         return not self._scripts and not any(self._changed())
 
     def restore(self, wanted: Callable[[Any], bool] = lambda container: True) -> None:
-        for container, saved in self._changed():
+        changed, self._last_changes = self._last_changes, None
+        for container, saved in self._changed() if changed is None else changed:
             if wanted(container):
                 _refill(container, saved)
         for module, attributes in self._scripts:
@@ -106,13 +152,17 @@ def _refill(container: Any, saved: list[Any]) -> None:
         container.extend(saved)
 
 
+def reseed() -> None:
+    random.seed(0)
+    np.random.seed(0)
+    torch.default_generator.manual_seed(0)
+
+
 @contextmanager
 def seeded() -> Iterator[None]:
     """The same random numbers in every run, and the user's own sequences left where they were."""
     states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.seed(0)
-    np.random.seed(0)
-    torch.default_generator.manual_seed(0)
+    reseed()
     try:
         yield
     finally:

@@ -94,7 +94,7 @@ def free_bytes() -> int:
     return available_memory().bytes
 
 
-def _needs(contents: Contents) -> list[Contents]:
+def needs(contents: Contents) -> list[Contents]:
     step = contents.step
     if step is None:
         return []
@@ -129,13 +129,13 @@ class Evaluator:
     def compute(self, views: Sequence[View]) -> list[torch.Tensor]:
         wanted = [view.contents for view in views]
         order = _in_running_order(wanted)
-        readers = Counter(needed for contents in order for needed in _needs(contents))
+        readers = Counter(needed for contents in order for needed in needs(contents))
         readers.update(wanted)
         _refuse_what_cannot_run(order, readers.copy())
         with Untraced(), torch.no_grad():
             for contents in track(order, "Running the model for real", "operator"):
                 self.keep(contents, contents.load() if contents.load else self._run(contents, readers))
-                for needed in _needs(contents):
+                for needed in needs(contents):
                     readers[needed] -= 1
                     if not readers[needed] and not needed.is_current and self._bytes > SPARE_BYTES:
                         self._drop(needed)
@@ -144,6 +144,11 @@ class Evaluator:
             if not contents.is_current and self._bytes > SPARE_BYTES:
                 self._drop(contents)
         return tensors
+
+    def number(self, view: View) -> Any:
+        real = self.compute([view])[0]
+        with Untraced():
+            return real.item()
 
     def _run(self, contents: Contents, readers: Counter[Contents]) -> torch.Tensor:
         assert contents.step is not None
@@ -166,7 +171,7 @@ class Evaluator:
             return flattened(made, result.layout, operands)
         target = views[result.alias]
         flat = _real(target.contents)
-        if readers[target.contents] > _needs(contents).count(target.contents):
+        if readers[target.contents] > needs(contents).count(target.contents):
             flat = flat.clone()
         else:
             self._drop(target.contents)  # A loop that fills a buffer must not copy it each time.
@@ -206,8 +211,13 @@ def _in_running_order(wanted: Sequence[Contents]) -> list[Contents]:
         contents = pending.pop()
         if contents.real is None and contents not in missing:
             missing[contents] = None
-            pending += _needs(contents)
+            pending += needs(contents)
     return sorted(missing, key=lambda contents: contents.step.seed if contents.step else -1)
+
+
+def pending_elements(view: View) -> int:
+    """How many values it takes to compute these."""
+    return sum(contents.elements for contents in _in_running_order([view.contents]))
 
 
 def _refuse_what_cannot_run(order: Sequence[Contents], readers: Counter[Contents]) -> None:
@@ -217,7 +227,7 @@ def _refuse_what_cannot_run(order: Sequence[Contents], readers: Counter[Contents
             raise UnavailableError("the values come from quantised layers")
         live += contents.bytes
         peak = max(peak, live)
-        for needed in _needs(contents):
+        for needed in needs(contents):
             readers[needed] -= 1
             if not readers[needed] and not needed.is_current:
                 live -= needed.bytes

@@ -1,0 +1,194 @@
+"""Every call that a module can make: each path, from each state that earlier calls can leave."""
+
+import builtins
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import torch
+
+from nncomplexity.frontends.search import FAILED, MOST_RUNS, MOST_TRACED, Route, Search, search
+from nncomplexity.frontends.torch.counting_state import Slot, Tallies
+from nncomplexity.frontends.torch.decisions import Lessons
+from nncomplexity.frontends.torch.fingerprints import Describer
+from nncomplexity.frontends.torch.holdings import Held
+from nncomplexity.frontends.torch.plans import Plan
+from nncomplexity.frontends.torch.remains import Remains, Survey, changes_in
+from nncomplexity.frontends.torch.running import RunnableModule
+from nncomplexity.frontends.torch.runs import ModuleRun, run_once, with_state_first
+from nncomplexity.frontends.torch.scopes import Scopes
+from nncomplexity.frontends.torch.state import Snapshot, reseed
+from nncomplexity.frontends.torch.trace import Tracer
+from nncomplexity.graph import Graph, Shape, Tensor
+from nncomplexity.graph.structure import Course
+from nncomplexity.support.progress import Ticker
+
+MOST_STATES = 300
+"""An intra period of 256 fits."""
+
+
+class LessonError(Exception):
+    """A run has learnt something that the runs before it needed."""
+
+
+@dataclass
+class Shared:
+    """What the runs of one model have in common, at every size."""
+
+    plans: dict[Any, Plan] = field(default_factory=dict)
+    lessons: Lessons = field(default_factory=Lessons)
+    strangers: dict[int, tuple[torch.Tensor, Held]] = field(default_factory=dict)
+
+
+class Calls:
+    """Use it while the module is borrowed."""
+
+    def __init__(
+        self, model: RunnableModule, shared: Shared, shapes: Mapping[str, Shape], original: Snapshot
+    ) -> None:
+        self._model, self._shared, self._shapes, self._original = model, shared, shapes, original
+        self._tallies = Tallies()
+        self._remains: dict[Hashable, Remains] = {}
+        self._watched: dict[Remains, set[Slot]] = {}
+        self._lengths: dict[int, Any] = {}
+        self._is_used = False
+        self._scopes = Scopes(model.holdings)
+        self._read: set[Tensor] = set()
+        self.searches: dict[Remains, Search[ModuleRun]] = {}
+        self.gaps: list[str] = []
+
+    def explore(self, first: Remains) -> None:
+        self._remains[first.key()] = start = first
+        can_join = not any(isinstance(each, torch.jit.ScriptModule) for each in self._original.modules)
+        ticker, nodes = Ticker("Following the model's state", "call"), 0
+        while True:
+            self._watched[start] = set(self._tallies.slots)
+            found = self.searches[start] = search(partial(self._run, start), can_join)
+            nodes += found.nodes
+            if not found.is_complete:
+                self.gaps.append(_unfinished(found))
+                return
+            twins = self._twins()
+            pending = [each for each in self._remains.values() if each not in twins]
+            if not pending:
+                return
+            if len(self.searches) >= MOST_STATES or nodes > MOST_TRACED:
+                self.gaps.append(
+                    f"The module keeps a state that has not repeated after {start.calls + 1:,} calls, so "
+                    "a later call may cost more. Bound what it keeps, or count one step with --method."
+                )
+                return
+            start = pending[0]
+            ticker.tick(len(self.searches))
+
+    def _twins(self) -> dict[Remains, Remains]:
+        """For each state, a searched one from which calls go alike."""
+        tallies = self._tallies
+        trusted = (
+            each for each in self.searches if tallies.slots.intersection(each.tallies) <= self._watched[each]
+        )
+        by_effect = {each.key(tallies): each for each in trusted}
+        found = {
+            each: by_effect.get(each.key(tallies))
+            for each in self._remains.values()
+            if each not in self.searches
+        }
+        return {each: twin for each, twin in found.items() if twin} | {each: each for each in self.searches}
+
+    def _run(self, start: Remains, route: Route) -> ModuleRun:
+        model, shared, original = self._model, self._shared, self._original
+        if self._is_used:
+            original.restore()
+            model.caches.reset(start.cached)
+            reseed()
+        self._is_used = True
+        if start.snapshot:
+            start.snapshot.restore()
+        tracer = Tracer(model.holdings, shared.plans)
+        tracer.follow(route, shared.lessons)
+        tracer.strangers, tracer.is_fixed = shared.strangers, original.holds
+        tracer.module_state = partial(self._describe, tracer)
+
+        def before() -> None:
+            self._lengths = start.hand_to(tracer, self._watched[start])
+            for space in model.caches.spaces if self._lengths else ():
+                shared.lessons.replacements.add(space, "len", self._length)
+
+        def after() -> Remains:
+            changes = list(changes_in(original, model.caches, is_last=not start.calls))
+            left = Survey(tracer, start, original, self._tallies).take(changes)
+            kept = self._remains.setdefault(left.key(), left)
+            if kept is left:
+                left.keep(model.module, model.caches)
+            return kept
+
+        run = run_once(model, self._shapes, tracer, () if start.calls else original.modules, before, after)
+        if tracer.restarts:
+            raise LessonError
+        route.arrive(tracer.work() if route.joins else None, FAILED if run.error else id(run.remains))
+        self._scopes.ran |= tracer.scopes.ran
+        self._read.update(tracer.read)
+        if start.inherited:
+            run.graph.nodes = with_state_first(run.graph.nodes)
+        run.graph.course = Course(start.calls + 1, is_possible=tracer.knowledge.is_consistent)
+        return run
+
+    def _length(self, items: Any) -> Any:
+        number = self._lengths.get(id(items))
+        if number is None:
+            return builtins.len(items)
+        return number + (builtins.len(items) - number.nn_term.known())
+
+    def _describe(self, tracer: Tracer, describer: Describer) -> Hashable:
+        changes = changes_in(self._original, self._model.caches, is_last=False)
+        written = ((key, each) for key, each in tracer.touched.items() if tracer.view_of(each))
+        return (
+            tuple(
+                (id(owner), key, describer.contents(new) if new is owner else describer.of(new))
+                for owner, key, _, new in changes
+            ),
+            frozenset((key, describer.of(tensor)) for key, tensor in written),
+        )
+
+    def runs(self, start: Remains) -> list[ModuleRun]:
+        return [run for _, run in self.searches[start].runs.values()]
+
+    def idle_modules(self) -> list[str]:
+        return self._scopes.idle_modules(self._read)
+
+    def steady(self) -> set[Remains]:
+        """The states that the module can come back to, and those that follow them."""
+        twins, steady = self._twins(), set(self.searches)
+        later = {each: {twins.get(run.remains) for run in self.runs(each) if run.remains} for each in steady}
+        while (reached := {each for start in steady for each in later[start] if each in steady}) != steady:
+            steady = reached
+        return steady
+
+    def best(self, costs_of: Callable[[Graph], Sequence[float]]) -> list[Graph]:
+        steady, graphs = self.steady(), []
+        with self._model.borrowed():
+            self._is_used = False
+            for start in (each for each, found in self.searches.items() if found.joins):
+                self._is_used |= bool(start.calls)
+                graphs.append(labelled(self.searches[start].best(costs_of).graph, start in steady))
+                if self.searches[start].is_refuted:
+                    graphs[-1].gaps.append(_unfinished(self.searches[start]))
+        return graphs
+
+
+def labelled(graph: Graph, is_steady: bool) -> Graph:
+    graph.course = Course(graph.course.call, is_steady, graph.course.is_possible)
+    return graph
+
+
+def _unfinished(found: Search[ModuleRun]) -> str:
+    if found.is_refuted:
+        return (
+            "The model does not repeat its decisions from one run to the next, so its paths cannot be "
+            "searched. Let them depend on its inputs and its own attributes only."
+        )
+    return (
+        f"The model's decisions depend on each other, and its paths pass the limit of {MOST_RUNS:,} "
+        f"runs or {MOST_TRACED:,} operators. Count a smaller --block, or one part with --method."
+    )
