@@ -3,11 +3,14 @@
 Masks that exclude each other, such as `m` and `~m`, cannot both take everything. Each takes it in turn.
 """
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 
 from nncomplexity.frontends.unknowns import Choose, Knowledge, Term
 from nncomplexity.graph import Node, Tensor, every_node
 from nncomplexity.graph import operations as op
+
+SCATTERS = re.compile("scatter|put|index_(copy|add|fill)|update", re.IGNORECASE)
 
 
 class Rivals:
@@ -38,10 +41,9 @@ def sized_by(selections: Iterable[Tensor], nodes: Sequence[Node]) -> set[Tensor 
     """The tensors whose size may follow that of a selection. Scattering it back into a picture ends that."""
     found: set[Tensor | None] = set(selections)
     for node in every_node(nodes) if found else ():
-        if not found.isdisjoint(node.inputs):
-            first, is_scatter = node.inputs[0], type(node.operations[0]) is op.Indexing
-            kept = first.shape if is_scatter and first and first not in found else ()
-            found.update(tensor for tensor in node.outputs if tensor.shape not in (kept, ()))
+        sources = node.inputs[:1] if SCATTERS.search(node.operator) else node.inputs
+        if not found.isdisjoint(sources):
+            found.update(tensor for tensor in node.outputs if tensor.shape != ())
     return found
 
 

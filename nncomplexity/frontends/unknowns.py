@@ -106,10 +106,14 @@ def _where(test: str, bound: float) -> list[Span]:
     }[test]
 
 
+def _rounded(rounding: Callable[[float], int], bound: float) -> float:
+    return rounding(bound) if math.isfinite(bound) else bound
+
+
 def _common(first: Sequence[Span], second: Sequence[Span], is_whole: bool) -> list[Span]:
     spans = [(max(a[0], b[0]), min(a[1], b[1])) for a in first for b in second]
     if is_whole:
-        spans = [(span_of("ceil", [span])[0], span_of("floor", [span])[1]) for span in spans]
+        spans = [(_rounded(math.ceil, low), _rounded(math.floor, high)) for low, high in spans]
     return [span for span in spans if span[0] <= span[1]]
 
 

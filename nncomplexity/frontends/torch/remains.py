@@ -91,7 +91,8 @@ def _kind(item: Hashable) -> Hashable:
     """In a list that grows, such as a log of rates, the numbers themselves do not matter."""
     if isinstance(item, tuple):
         return tuple(map(_kind, item))
-    return "number" if isinstance(item, str) and item.lstrip("-")[:1].isdigit() else item
+    is_number = type(item) is float or (isinstance(item, str) and item.lstrip("-")[:1].isdigit())
+    return "number" if is_number else item
 
 
 class Survey:
@@ -110,7 +111,8 @@ class Survey:
         for container, key, old, new in changes:
             if self._as_given.of(old) != self._describer.of(new) or new is container:
                 found.replaced.update(map(id, named_tensors(old, "").values()))
-                self._add(new, (id(container), key), container, key)
+                is_hook = type(key) is int and callable(new)  # Each has a new number.
+                self._add(new, (id(container), None if is_hook else key), container, key)
         for tensor in {**self._before.tensors, **tracer.touched}.values():
             if type(tensor) is not Shadow and self._has_changed(tensor):
                 found.replaced.update([id(tensor)] if tracer.view_of(tensor) else [])
@@ -158,6 +160,10 @@ class Survey:
         shape, dtype, value = self._describe(tensor)
         while isinstance(value, tuple) and len(value) == 1:
             (value,) = value
+        if isinstance(value, tuple):
+            self._tallies.note_value(slot, value)
+            if slot in self._tallies.slots:  # It may never repeat, so any values are allowed for.
+                value, self.found.inherited[id(tensor)] = "unknown", Inherited(dense(shape, dtype), None)
         if type(value) not in (int, float):
             self.found.parts[slot] = (shape, dtype, value)
             return

@@ -47,7 +47,7 @@ def _all_alike(tracer: Questions, operator: Operator, args: Any) -> Any:
 def _repeat(tracer: Questions, operator: Operator, args: Any) -> Any:
     if len(args) == 1 or not isinstance(args[1], torch.Tensor) or not tracer.is_unknown(args[1]):
         return selections.repeat(tracer, operator, args)
-    source, counts, axis = *args[:2], args[2] if args[2:] else None
+    source, counts, axis = args[0], args[1], args[2] if args[2:] else None
     if axis is None:
         source, axis = _call(tracer, aten.reshape.default, source, [-1]), 0
     counts = _call(tracer, aten.expand.default, counts, [source.shape[axis]])

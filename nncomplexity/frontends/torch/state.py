@@ -88,6 +88,7 @@ class Snapshot:
             return parts
         if isinstance(value, FunctionType):
             self.functions.append(value)
+            self._objects.append(value)
         if not is_record(value):
             return ()
         self._objects.append(value)
@@ -124,7 +125,11 @@ class Snapshot:
             yield from (Change(container, key, old, ABSENT) for key, old in before.items())
         for module, attributes in self._scripts:
             for name, new in private.script_attributes(module).items():
-                if name != "training" and not isinstance(new, torch.ScriptObject):
+                if (
+                    new is not attributes[name]
+                    and name != "training"
+                    and not isinstance(new, torch.ScriptObject)
+                ):
                     yield Change(module, name, attributes[name], new)
 
     def is_up_to_date(self) -> bool:
