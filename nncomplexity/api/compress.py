@@ -151,13 +151,13 @@ def _open_model(
     source: Any, options: Options, call: dict[str, Any], exact: Sequence[str], parameters_only: bool
 ) -> Source:
     from nncomplexity.api.counting import stored_parameters
-    from nncomplexity.counters.count import Count
+    from nncomplexity.counters.paths import count_worst_case
     from nncomplexity.deepcabac.models import source_of
     from nncomplexity.frontends.sources import is_python
 
     model, placement, parameters = stored_parameters(source, options, **call)
     if options.scope:
-        parameters = Count(model, placement, options).parameters
+        parameters = count_worst_case(model, placement, options).parameters
     opened = source_of(model, parameters, exact, parameters_only)
     if isinstance(source, str) and is_python(source) and not options.weights:
         opened = replace(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from nncomplexity.counters.count import Count
 from nncomplexity.counters.parameters import Parameters, find_parameters
+from nncomplexity.counters.paths import count_worst_case, union_of
 from nncomplexity.frontends.opening import open_model
 from nncomplexity.geometry.placement import Placement, place
 from nncomplexity.geometry.shapes import Inputs
@@ -40,7 +41,7 @@ def count_model(
     kwargs: Mapping[str, Any] | None = None,
 ) -> Count:
     model = open_model(source, options, args, kwargs)
-    return Count(model, place(model, options), options)
+    return count_worst_case(model, place(model, options), options)
 
 
 class StoredParameters(NamedTuple):
@@ -60,5 +61,5 @@ def stored_parameters(
     if not (options.input or options.block) and Inputs(model.inputs, options).is_open:
         options = replace(options, input=ANY_SIZE)
     placement = place(model, options)
-    flow = Flow(with_standard_functions(placement.graph))
+    flow = Flow(with_standard_functions(union_of([placement.graph, *placement.graph.course.others])))
     return StoredParameters(model, placement, find_parameters(flow))

@@ -13,6 +13,7 @@ from nncomplexity.analyses.diagram.outline import outline_of
 from nncomplexity.analyses.rates import add_classes, add_rates
 from nncomplexity.api.counting import count_model, without_collection
 from nncomplexity.counters.count import Count
+from nncomplexity.counters.paths import count_worst_case
 from nncomplexity.document import printable
 from nncomplexity.frontends.sources import python_file
 from nncomplexity.geometry.placement import on_whole_pictures
@@ -140,7 +141,10 @@ def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
         return model
     model.border, model.outline = describe_border(count), outline_of(count)
     if model.exact and (whole := on_whole_pictures(count.model, count.options, count.placement)):
-        on_frames, pixels = Count(count.model, whole, count.options), whole.geometry.pixels_per_call
+        on_frames, pixels = (
+            count_worst_case(count.model, whole, count.options),
+            whole.geometry.pixels_per_call,
+        )
         if pixels and not on_frames.gaps:
             model.kmac_per_pixel_frame = float(Fraction(on_frames.macs, 1000 * pixels))
     return model

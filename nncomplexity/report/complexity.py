@@ -17,6 +17,7 @@ from nncomplexity.report.crosscheck import CrossCheck
 from nncomplexity.report.diagram import Outline
 from nncomplexity.report.geometry import Geometry, Pair, Ratio
 from nncomplexity.report.measured import Measured
+from nncomplexity.report.paths import PathFigures
 from nncomplexity.report.rates import ClassRates
 from nncomplexity.report.results import Results
 from nncomplexity.report.training import Training
@@ -113,6 +114,8 @@ class ModelReport(WithGaps, kw_only=True):
     sparse: bool = False
     scope: str | None = None
     idle_modules: list[str] = []
+    paths: PathFigures | None = None
+    """Where the cost of a call depends on the data, or on earlier calls."""
     notes: list[str] = []
     rules: list[str] = []
     """The operators that were counted by a rule of the user's."""

@@ -11,6 +11,7 @@ from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
 from nncomplexity.views.border import border_text
 from nncomplexity.views.hardware import hardware_rows, other_units_text
+from nncomplexity.views.paths import path_sentences
 from nncomplexity.views.wording import said_once
 
 Row = tuple[str, Cell, str]
@@ -66,7 +67,7 @@ def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:
         )
     if model.rules:
         sentences.append(f"The user's own rules counted {listing(model.rules)}.")
-    return sentences + model.notes
+    return sentences + path_sentences(model) + model.notes
 
 
 def _remarks(model: ModelReport) -> list[str]:

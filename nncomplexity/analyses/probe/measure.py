@@ -13,6 +13,7 @@ from nncomplexity.analyses.probe.guard import require_room
 from nncomplexity.analyses.probe.job import Cause, Job, Outcome, ProbeError
 from nncomplexity.analyses.probe.process import run_job
 from nncomplexity.counters.count import Count
+from nncomplexity.counters.paths import count_worst_case
 from nncomplexity.graph.model import Model, Task
 from nncomplexity.graph.structure import bodies_of
 from nncomplexity.report.complexity import ModelReport
@@ -165,7 +166,7 @@ def _takes_own_path(count: Count) -> bool:
 
 def _macs_that_ran(count: Count) -> int | None:
     if count.options.sparse:
-        count = Count(count.model, count.placement, replace(count.options, sparse=False))
+        count = count_worst_case(count.model, count.placement, replace(count.options, sparse=False))
     return None if count.gaps or _takes_own_path(count) else count.macs
 
 

@@ -6,7 +6,6 @@ import torch
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.advice import item_of
-from nncomplexity.frontends.torch.control_flow import HIGHER_ORDER
 from nncomplexity.frontends.torch.rewrites import assign_data
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.trace import Tracer
@@ -20,8 +19,8 @@ class Methods(OnCpu):
     def __init__(self, tracer: Tracer) -> None:
         super().__init__()
 
-        def to_array(tensor: torch.Tensor, dtype: Any = None, force: bool = False) -> Any:
-            array = tracer.array_of(tensor)
+        def to_array(tensor: torch.Tensor, dtype: Any = None, copy: Any = None) -> Any:
+            array = tracer.array_of(tensor, may_be_number=False)
             return array if dtype is None else array.astype(dtype)
 
         def set_requires_grad(tensor: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
@@ -30,7 +29,12 @@ class Methods(OnCpu):
         def differentiate(*args: Any, **kwargs: Any) -> None:
             raise tracer.stop("the model computes gradients, and a backward pass cannot be counted")
 
+        def take_branch(condition: Any, if_true: Any, if_false: Any, operands: Any) -> Any:
+            with self:
+                return (if_true if condition else if_false)(*operands)
+
         self.handlers |= {
+            private.COND: take_branch,
             torch.autograd.grad: differentiate,
             torch.autograd.backward: differentiate,
             torch.Tensor.backward: differentiate,
@@ -39,7 +43,8 @@ class Methods(OnCpu):
             torch.Tensor.requires_grad_: set_requires_grad,
             torch.Tensor.__getitem__: item_of,
             torch.Tensor.tolist: tracer.list_of,
-            torch.Tensor.numpy: to_array,
+            torch.Tensor.item: tracer.number_of,
+            torch.Tensor.numpy: lambda tensor, force=False: tracer.array_of(tensor),
             torch.Tensor.__array__: to_array,
             torch.Tensor.__repr__: Shadow.__repr__,
             torch.Tensor.__deepcopy__: Shadow.__deepcopy__,
@@ -47,5 +52,3 @@ class Methods(OnCpu):
         self.handlers |= plain_layers(
             tracer.holdings.wrappers, lambda t: tracer.shadow_of(tracer.value_of(t))
         )
-        for operator, handler in HIGHER_ORDER.items():
-            self.handlers[operator] = lambda *args, handler=handler: handler(tracer, self, *args)

@@ -43,7 +43,7 @@ class RunnableModule(Model):
         with ONE_AT_A_TIME:  # Another thread may have borrowed this very module.
             self.holdings = Holdings(self.module)
             self._snapshot = Snapshot([self.module])
-            self._caches = caches_of(self._snapshot)
+            self.caches = caches_of(self._snapshot)
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         self._remarks = self._opened.remarks.copy()  # What was said at another size is of no interest.
@@ -61,7 +61,7 @@ class RunnableModule(Model):
         """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
         with ExitStack() as stack:
             stack.enter_context(self._opened.surroundings.entered(self._remarks))
-            stack.enter_context(self._caches.kept_free_of_tensors())
+            stack.enter_context(self.caches.kept_free_of_tensors())
             if not self._snapshot.is_up_to_date():
                 self._snapshot = Snapshot([self.module])
             stack.callback(self._snapshot.restore)

@@ -116,7 +116,7 @@ class Replay(Tracer):
         name, start = name_of(entry.function), len(self.nodes)
         record: op.Operation
         if entry.function is READING:
-            self._note_reading(self.value_of(operands[0]))
+            self.note_reading(self.value_of(operands[0]))
             return
         if entry.function is ARRIVAL:
             self._stand_in(name, op.Generation(varying=True), [], entry)
