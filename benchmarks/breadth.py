@@ -22,7 +22,7 @@ from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.breadth_exports import EXPORTERS, FORMS, exports
+from benchmarks.breadth_exports import EXPORTERS, FORMS, exports, is_valid
 from benchmarks.harness import Row, installed, show
 from nncomplexity.api.counting import count_model
 from nncomplexity.counters import formulas
@@ -181,8 +181,12 @@ def sweep(network, options) -> list[Outcome]:
             if path is None:
                 outcomes.append(Outcome(form, NO_FILE))
                 continue
-            outcomes.append(check_export(form, path, count))
-            if form in EXPORTERS and outcomes[-1].verdict != REFUSED:
+            outcome = check_export(form, path, count)
+            if outcome.verdict != RIGHT and not is_valid(path):
+                outcomes.append(Outcome(form, NO_FILE, "onnxruntime refuses the file too"))
+                continue
+            outcomes.append(outcome)
+            if form in EXPORTERS and outcome.verdict != REFUSED:
                 outcomes += check_default_figure(form, path, default_macs)
             outcomes += check_resized(form, path, count, args)
     return outcomes

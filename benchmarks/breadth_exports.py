@@ -61,3 +61,14 @@ def exports(module, args, stem: Path, forms: Collection[str]) -> Iterator[tuple[
             except Exception as error:
                 failure.write_text(repr(error), encoding="utf-8")
         yield form, path if path.exists() else None
+
+
+def is_valid(path: Path) -> bool:
+    """An exporter can write a file that no runtime loads."""
+    import onnxruntime
+
+    try:
+        onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    except Exception:
+        return False
+    return True

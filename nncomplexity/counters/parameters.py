@@ -65,9 +65,9 @@ class Parameters:
 def find_parameters(flow: Flow) -> Parameters:
     uses, carriers = _trace_uses(flow), Carriers(flow)
     precisions, packing = _follow_weights(flow, carriers, uses)
-    found, others = Parameters(), Counter[str]()
+    found, others, unread = Parameters(), Counter[str](), _Uses()
     for tensor in flow.graph.stored:
-        use = uses[tensor]
+        use = uses.get(tensor, unread)
         if category := _other_category(tensor, use, tensor in carriers.quantisers):
             others[category] += tensor.elements
             continue
@@ -153,6 +153,8 @@ def _other_category(tensor: Tensor, use: _Uses, is_quantiser: bool) -> str | Non
     stored = tensor.stored
     if stored.learned or Role.WEIGHT in use.carried:
         return None
+    if stored.category and not use.plain and not use.computed:
+        return stored.category
     if STATISTIC_NAME.search(tensor.name):
         return Role.STATISTIC.value
     if use.carried or (stored.learned is None and not use.plain.isdisjoint(LEARNED_ROLES)):

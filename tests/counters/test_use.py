@@ -229,3 +229,23 @@ def test_a_stored_bias_is_found_behind_a_mode_or_a_scale(run):
     stored = {"w": codes((3, 5, 8), torch.int16), "b": codes((3, 5), torch.int16), "step": torch.rand(5)}
     (found,) = profile(with_buffers(run, **stored), (torch.zeros(1, 8), torch.tensor([2]))).models
     assert found.parameters_by_use == {"weights": 120, "biases": 15}
+
+
+@pytest.mark.parametrize(
+    ("holder", "weight", "precision"),
+    [
+        (lambda array: array, lambda held: torch.from_numpy(held).float(), "16 (I)"),
+        (
+            lambda array: {"layers": [array]},
+            lambda held: torch.tensor(held["layers"][0], dtype=torch.float32),
+            "16 (I)",
+        ),
+        (lambda array: array.tolist(), lambda held: torch.FloatTensor(held), "32 (F)"),
+    ],
+)
+def test_weights_that_the_module_keeps_outside_tensors_are_parameters(holder, weight, precision):
+    def run(net, x):
+        return F.conv2d(x, weight(net.held) / 8) + F.conv2d(x.flip(1), weight(net.held) / 8)
+
+    report = profile(Net(run, held=holder(codes(KERNEL, torch.int16).numpy()), sizes=[1, [2]]), PICTURE)
+    assert (report.parameters, report.precision, report.conv_layers) == (180, precision, 1)

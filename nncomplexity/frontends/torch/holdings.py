@@ -1,18 +1,22 @@
 """The tensors that a module holds: parameters, buffers, plain attributes and packed quantised weights."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.layouts import Layout, element_type, layout_of
 from nncomplexity.frontends.torch.values import UnavailableError, as_array, flattened
 from nncomplexity.frontends.torch.wrappers import parts_of, stored_type, unwrapped
-from nncomplexity.graph import Role, Stored, Tensor
+from nncomplexity.graph import Role, Shape, Stored, Tensor
 from nncomplexity.support.errors import InputError
 
 Path = tuple[str, ...]
@@ -82,6 +86,10 @@ class Holdings:
         self.wrappers: set[int] = set()
         """The ids of the tensors that hold codes and scales inside."""
         self.stored: list[Tensor] = []
+        self.parameters: set[Tensor] = set()
+        """Those of `stored` that `module.parameters()` gives."""
+        self.made: dict[tuple[object, ...], Tensor] = {}
+        """What the module's calls have added, so that every run knows it as the same tensor."""
         self.owned: dict[Path, list[Tensor]] = {}
         """The parameters that each module holds itself."""
         self.attribute_names: dict[int, str] = {}
@@ -92,6 +100,7 @@ class Holdings:
         for path, module in found:
             for name, tensor in private.own_tensors(module)[0]:
                 self._add(tensor, path, name, learned=True)
+        self.parameters.update(self.stored)
         for path, module in found:
             for name, tensor in private.own_tensors(module)[1]:
                 self._add(tensor, path, name, learned=False)
@@ -103,6 +112,24 @@ class Holdings:
                 elif isinstance(value, torch.Tensor):
                     # Such as a kernel that was cached in an earlier call: it only counts if it is read.
                     self.attribute_names[id(value)] = ".".join((*path, name))
+
+    def array_behind(self, literal: torch.Tensor) -> Held | None:
+        """The NumPy array or nested list of the module's that a call has turned into this tensor."""
+        for name, array in self._arrays.get(tuple(literal.shape), ()) if literal.numel() > 1 else ():
+            source = torch.from_numpy(array.copy())
+            if torch.equal(source.to(literal.dtype), literal):
+                narrower = min(literal, source, key=torch.Tensor.element_size)
+                tensor = self.made.setdefault((name,), hold(narrower, name, Stored(learned=False)).tensor)
+                return Held(literal, layout_of(literal), tensor)
+        return None
+
+    @cached_property
+    def _arrays(self) -> dict[Shape, list[tuple[str, NDArray[Any]]]]:
+        found = defaultdict(list)
+        for module in self.modules:
+            for name, array in _arrays_in(vars(module), self.paths[id(module)][0]):
+                found[array.shape].append((name, array))
+        return found
 
     def _walk(
         self, module: nn.Module, path: Path, outer: tuple[int, ...]
@@ -159,6 +186,23 @@ class Holdings:
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh") if len(parts) == 4 else ("weight", "bias")
         for name, tensor in zip(names, parts, strict=False):
             self._add(tensor, owner, name, learned=True)
+
+
+def _arrays_in(value: Any, path: Path, levels: int = 3) -> Iterator[tuple[str, NDArray[Any]]]:
+    first = value
+    while type(first) in (list, tuple) and first:
+        first = first[0]
+    if type(value) is np.ndarray or (type(value) is list and type(first) in (int, float)):
+        with suppress(ValueError):  # A ragged list.
+            if (array := np.asarray(value)).dtype.kind in "fi" or array.dtype == np.uint8:
+                yield ".".join(path), array
+    if (
+        levels
+        and type(value) in (dict, list, tuple)
+        and (first is value or type(value[0]) not in (int, float))
+    ):
+        for key, part in value.items() if type(value) is dict else enumerate(value):
+            yield from _arrays_in(part, (*path, str(key)), levels - 1)
 
 
 def _is_same(one: Held, other: Held) -> bool:
