@@ -247,7 +247,9 @@ class Recorder(private.DispatchMode):
     def adopt_literal(self, tensor: torch.Tensor) -> torch.Tensor:
         """For `torch.tensor(...)` inside the run."""
         with private.Untraced():
-            held = self._hold_literal(tensor)
+            held = self.holdings.array_behind(tensor) or self._hold_literal(tensor)
+        if held.tensor.stored and held.tensor not in self.stored:
+            self.stored.append(held.tensor)
         return self.shadow_of(self.leaf(held.layout, held.tensor, held.flat, varying=False))
 
     def _hold_literal(self, tensor: torch.Tensor) -> Held:

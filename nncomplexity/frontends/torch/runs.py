@@ -10,6 +10,7 @@ import torch
 
 from nncomplexity.frontends.selections import meeting_of_rivals, sized_by
 from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.first_call import keep_held_parameters
 from nncomplexity.frontends.torch.inputs import callable_of, real_input
 from nncomplexity.frontends.torch.layouts import dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
@@ -57,6 +58,8 @@ def run_once(
             raise tracer.refusal from tracer.refusal.__cause__
         if not tracer.halt and not run.error:
             run.remains = after()
+            if run.remains and run.remains.parts:
+                keep_held_parameters(tracer, model.module, run.remains.calls)
     finally:
         tracer.finish()
     graph = run.graph
