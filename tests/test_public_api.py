@@ -38,7 +38,7 @@ SIGNATURES = {
     "compress": (
         "source, step=None, *, fine_step=None, rate_weight=None, trellis=False, contexts='predictive', "
         "importance=None, deviations=None, fineness=None, min_psnr=None, samples=None, peak=None, "
-        "metric=None, tolerance=None, at_least=None, exact=(), parameters_only=False, key=None, "
+        "metric=None, tolerance=None, at_least=None, exact=(), parameters_only=False, "
         "**model_options"
     ),
     "ctc.bd_rate.bd_rate": BD_RATE,
