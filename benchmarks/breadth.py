@@ -95,9 +95,15 @@ def check_module(network, module, args) -> tuple[Count | None, list[Outcome]]:
     fixed = sum(tensor.elements for tensor in count.parameters.tensors if not tensor.stored.learned)
     ours = (count.macs + report.preparation_macs - without_sums(count), report.parameters - fixed)
     theirs = (independent_macs(module, args), sum(each.numel() for each in module.parameters()))
-    outcomes = [
-        Outcome("module", RIGHT) if ours == theirs else Outcome("module", WRONG, f"{ours}, not {theirs}")
-    ]
+    depends_on_data = count.flow.graph.reads_values
+    if ours == theirs:
+        outcomes = [Outcome("module", RIGHT)]
+    elif depends_on_data and ours[0] > theirs[0] and ours[1] == theirs[1]:
+        outcomes = [
+            Outcome("module", RIGHT, f"the worst case is {ours[0]:,}, and one run took {theirs[0]:,}")
+        ]
+    else:
+        outcomes = [Outcome("module", WRONG, f"{ours}, not {theirs}")]
     if network.is_published:
         from torchvision.models import get_model_weights
 

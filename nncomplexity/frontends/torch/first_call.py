@@ -1,6 +1,6 @@
 """A module's parameters are those that it holds after its first call, which may merge, drop or add some."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import nn
@@ -8,17 +8,21 @@ from torch import nn
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.recorder import Recorder
 from nncomplexity.frontends.torch.shadow import Shadow
+from nncomplexity.frontends.torch.state import Snapshot
 from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 
 
-def keep_held_parameters(run: Recorder, module: nn.Module, call: int) -> None:
+def keep_held_parameters(run: Recorder, module: nn.Module) -> None:
     """Call it at the end of a run. What the call has made then stands in the graph as if it were stored."""
     holdings = run.holdings
     now = {id(tensor): (name, tensor) for name, tensor in module.named_parameters()}
-    still_read = run.touched if call > 1 else ()  # Such as a layer that has moved to a plain list.
-    kept = {holdings.by_id[key].tensor for key in (*now, *still_read) if key in holdings.by_id}
-    dropped = holdings.parameters - kept
+
+    def among(ids: Iterable[int]) -> set[Tensor]:
+        return {holdings.by_id[key].tensor for key in ids if key in holdings.by_id}
+
+    if dropped := holdings.parameters - among(now):
+        dropped -= among(map(id, Snapshot([module]).tensors))  # A layer may only have moved to a plain list.
     if not dropped and holdings.by_id.keys() >= now.keys():
         return
     # What is made from dropped parameters may be kept in any attribute. It counts if a layer uses it.

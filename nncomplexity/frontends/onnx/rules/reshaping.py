@@ -93,7 +93,7 @@ def expand(call: Call) -> Lowered:
 @rule("Tile", FREE, *SHAPED)
 def tile(call: Call) -> Lowered:
     shape, repeats = call.shape(), call.ints(1)
-    require(call.shape(1) == (len(shape),), f"needs a list of {len(shape)} repeats")
+    require(len(call.shape(1)) == 1, "needs its repeats as a list")
     result = tuple(size * count for size, count in zip(shape, repeats, strict=True))
     axes = tuple(axis for axis, count in enumerate(repeats) if count != 1 and shape[axis] != 1)
     return Lowered((op.Indexing(axes) if axes else op.Broadcast(),), [result])
