@@ -59,7 +59,7 @@ def run_once(
         if not tracer.halt and not run.error:
             run.remains = after()
             if run.remains and run.remains.parts:
-                keep_held_parameters(tracer, model.module, run.remains.calls)
+                keep_held_parameters(tracer, model.module)
     finally:
         tracer.finish()
     graph = run.graph
