@@ -1,12 +1,19 @@
 """From a counted model to its border handling (docs/border.md)."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 from math import ceil, lcm
 
 from nncomplexity.counters.count import Count
+from nncomplexity.geometry.placement import at_another_size
+from nncomplexity.geometry.reach import Followed
+from nncomplexity.graph import Node
+from nncomplexity.graph import operations as op
+from nncomplexity.graph.flow import Flow
+from nncomplexity.graph.spellings import with_standard_functions
 from nncomplexity.positions.operands import SIDES
 from nncomplexity.positions.spans import reads
-from nncomplexity.positions.tracing import Field, Trace
+from nncomplexity.positions.tracing import Field, Trace, described
 from nncomplexity.report.border import Border, Verdict
 from nncomplexity.report.geometry import Geometry
 
@@ -62,14 +69,42 @@ def describe_border(count: Count) -> Border | None:
     if followed is None:
         return None
     geometry, (trace, patch, ticks, fields, loss) = count.placement.geometry, followed
-    border = Border(padding=dict(trace.padding.most_common()), reach="unknown", in_luma=bool(geometry.patch))
+    border = Border(padding=dict(trace.padding.most_common()), reach="unknown", in_luma=bool(geometry.pack))
     if loss:
         border.reach, border.cause = "whole picture" if loss.whole else "unknown", loss.cause
         border.blocks = ("different" if loss.whole else "unknown") if _runs_on_blocks(geometry) else None
         return border
     sides = [[_Side(each, side, patch[side], ticks, trace.is_lopsided) for each in fields] for side in SIDES]
     _fill_in(border, sides, trace, geometry)
+    if border.blocks == "equal" and (cause := _change_with_size(count, followed)):
+        border.blocks, border.cause, border.extension = "unknown", cause, None
     return border
+
+
+def _change_with_size(count: Count, followed: Followed) -> str:
+    """A window that follows the picture's size is another on a block. Empty if nothing does."""
+    larger = at_another_size(count.placement)
+    if larger is None:
+        return ""
+    flow = Flow(with_standard_functions(larger.graph))
+    for node, other in zip(_windowed(count.flow), _windowed(flow), strict=False):
+        if node[1] != other[1]:
+            return described(node[0], "has a window that follows the picture's size")
+    other_way = larger.follow(flow)
+    if other_way and (other_way.loss or other_way.trace.sized or _reading(other_way) != _reading(followed)):
+        return "what the outputs read changes with the picture's size"
+    return ""
+
+
+def _windowed(flow: Flow) -> Iterator[tuple[Node, object]]:
+    for node in flow.nodes:
+        record = node.operations[0]
+        if isinstance(record, op.Convolution | op.Pooling) and (window := record.window):
+            yield node, (window.kernel, window.strides, window.dilations)
+
+
+def _reading(followed: Followed) -> list[object]:
+    return [(span[0].period, reads(span)) for field in followed.fields for span in (field[1], field[2])]
 
 
 def _runs_on_blocks(geometry: Geometry) -> bool:

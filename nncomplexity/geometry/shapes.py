@@ -1,170 +1,213 @@
-"""The shape of every input at a given size: from `--shape`, or from the model's own declaration."""
+"""The shape of every input as a function of one size, from `--shape` or from the model's declaration."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
+from functools import cached_property
 
-from nncomplexity.graph import Shape, shape_text
-from nncomplexity.graph.model import Input, ShapeError, looks_channels_last
-from nncomplexity.options import Settings
+from nncomplexity.geometry.ratios import Ratios, square_root
+from nncomplexity.geometry.terms import Dim, Term, dims_text, parse_dims, scaled
+from nncomplexity.graph import Shape
+from nncomplexity.graph.model import Input, Model, ShapeError, looks_channels_last
 from nncomplexity.support.errors import InputError, listing, suggestion
 from nncomplexity.support.sizes import Size
 
-LARGEST_DIM = 1 << 40
-TERM = re.compile(r"(?:(\d{1,9})\*?)?([hw])(?:\*(\d{1,9}))?(?://?(0*[1-9]\d{0,8}))?([+-]\d{1,9})?", re.ASCII)
+NAMED_SIDE = re.compile(
+    r"(?:(\d{1,3})\*)?\(*([a-z_]\w*)\)*(?:\*(\d{1,3})|//?([1-9]\d{0,2}))?\)*", re.I | re.A
+)
 
 
-class PictureSide(NamedTuple):
-    """A size that follows the width (axis 0) or the height (axis 1)."""
-
-    axis: int
-    factor: Fraction = Fraction(1)
-    offset: int = 0
-
-
-Dim = int | PictureSide | None
-
-
-@dataclass
+@dataclass(frozen=True)
 class Template:
     name: str
-    dims: list[Dim]
-    channels_last: bool
-    is_stated: bool
-
-    @property
-    def side_axes(self) -> tuple[int, int]:
-        """The places of width and height."""
-        return (2, 1) if self.channels_last else (3, 2)
-
-    @property
-    def is_image(self) -> bool:
-        return len(self.dims) == 4 and any(self.dims[axis] != 1 for axis in self.side_axes)
-
-    @property
-    def channels(self) -> Dim:
-        return self.dims[3 if self.channels_last else 1]
+    dims: tuple[Dim, ...]
+    axes: tuple[int, int] | None
+    """Of width and height. They are the same axis in a list of tokens."""
+    is_stated: bool = False
+    side_names: tuple[str, ...] = ()
+    """What the file calls an open width and height."""
 
     @property
     def fixed_size(self) -> Size | None:
-        width, height = (self.dims[axis] for axis in self.side_axes)
+        width, height = (self.dims[axis] for axis in self.axes) if self.axes else (None, None)
         return Size(width, height) if isinstance(width, int) and isinstance(height, int) else None
 
+    @property
+    def channels(self) -> Dim:
+        """By their usual place: after the sides, or else before them."""
+        last = max(self.axes or (0,))
+        return self.dims[-1] if last < len(self.dims) - 1 else self.dims[min(self.axes or (0,)) - 1]
 
-class Inputs:
-    """The inputs as functions of one size: H and W in `--shape`, else the first image-shaped input's."""
+    @cached_property
+    def slope(self) -> Ratios | None:
+        """Positions for each unit of W and H. None if the input does not follow both."""
+        width, height = (self.dims[axis] for axis in self.axes) if self.axes else (None, None)
+        if not isinstance(width, Term) or not isinstance(height, Term):
+            return None
+        if width is not height:
+            return Ratios(width.factor, height.factor)
+        return Ratios.of(square_root(width.factor) or 1)  # Any other factor counts the channels.
 
-    def __init__(self, inputs: Sequence[Input], options: Settings) -> None:
-        stated = _stated_shapes(inputs, options.shape)
-        self.templates = [_template(each, stated.get(each.name)) for each in inputs]
-        self.lead = _lead([template for template in self.templates if template.is_image])
-        self.has_formula = any(isinstance(dim, PictureSide) for each in self.templates for dim in each.dims)
-        self.own_size = self.lead.fixed_size if self.lead and not self.has_formula else None
-        self.is_open = self.has_formula or (self.lead is not None and self.own_size is None)
-        """Whether a size has to be chosen before the model can run."""
-        self.is_frozen = not self.is_open and (self.lead is None or self.lead.is_stated)
-        self._follow_lead(next((each for each in inputs if self.lead and each.name == self.lead.name), None))
-        self._set_batch(options.batch)
-        for template in self.templates:
-            if None in template.dims:
-                unknown = template.dims.count(None)
-                fillers = iter([*"1" * (unknown - 2), "H", "W"] if unknown > 1 else ["16"])
-                example = "x".join(next(fillers) if dim is None else _dim_text(dim) for dim in template.dims)
-                raise InputError(
-                    f"The model leaves a size of input '{template.name}' open, at axis "
-                    f"{template.dims.index(None)}. Give it, as in --shape {template.name}={example}."
-                )
+    def with_sides(self, width: Dim, height: Dim) -> "Template":
+        assert self.axes
+        new = {self.axes[1]: height, self.axes[0]: width}
+        return replace(self, dims=tuple(new.get(axis, dim) for axis, dim in enumerate(self.dims)))
 
-    def _follow_lead(self, declared: Input | None) -> None:
-        """Open sizes equal the lead's. Fixed ones keep their proportion to it, if that is fixed too."""
-        lead = self.lead
-        if lead is None or declared is None:
-            return
-        for side, lead_axis in enumerate(lead.side_axes):
-            was = declared.dims[lead_axis] if declared.dims and len(declared.dims) == 4 else None
-            now = lead.dims[lead_axis] if lead.is_stated else PictureSide(side)
-            for template in [each for each in self.templates if not each.is_stated and len(each.dims) == 4]:
-                size = template.dims[axis := template.side_axes[side]]
-                if size is None:
-                    template.dims[axis] = now
-                elif was and template.is_image and isinstance(size, int):
-                    template.dims[axis] = _scaled(now, Fraction(size, was))
+    def following(self, slope: Ratios) -> "Template":
+        if self.axes and self.axes[0] == self.axes[1]:
+            return self.with_sides(*[Term((0, 1), slope.area)] * 2)
+        return self.with_sides(Term((0,), slope.across), Term((1,), slope.down))
 
-    def _set_batch(self, batch: int | None) -> None:
-        first = self.lead or next(iter(self.templates), None)
-        own = first.dims[0] if first and len(first.dims) > 1 else None
-        if batch and first and first.is_stated and own not in (None, 1, batch):
-            raise InputError(f"--batch {batch} disagrees with the batch of {own} in --shape. Give only one.")
-        for template in self.templates:
-            if template.dims and template.dims[0] is None:
-                template.dims[0] = batch or own or 1
-            elif batch and len(template.dims) > 1 and template.dims[0] == own:
-                template.dims[0] = batch
-
-    def divides(self, size: Size) -> bool:
-        """Whether every term, such as H/16, is whole at this size."""
-        try:
-            return self.at(size) is not None
-        except ShapeError:
-            return False
-
-    def at(self, size: Size | None) -> dict[str, Shape]:
-        return {
-            each.name: tuple(_evaluate(dim, size, each.name) for dim in each.dims) for each in self.templates
-        }
+    def __str__(self) -> str:
+        return f"{self.name}={dims_text(self.dims)}"
 
 
-def _lead(images: list[Template]) -> Template | None:
-    """The first, unless that is a state of fixed size before an input that is open."""
-    if not images or images[0].channels in (1, 3) or images[0].is_stated:
-        return next(iter(images), None)
-    return next((image for image in images if image.fixed_size is None), images[0])
+def shapes_at(templates: Sequence[Template], size: Size | None) -> dict[str, Shape]:
+    """Raises ShapeError if a term, such as H/16, is not whole at this size."""
+    return {each.name: tuple(_evaluated(dim, size, each.name) for dim in each.dims) for each in templates}
 
 
-def _scaled(dim: Dim, factor: Fraction) -> Dim:
-    if isinstance(dim, PictureSide):
-        return PictureSide(dim.axis, dim.factor * factor, int(dim.offset * factor))
-    return dim and -(-dim * factor.numerator // factor.denominator)
-
-
-def _evaluate(dim: Dim, size: Size | None, name: str) -> int:
-    if not isinstance(dim, PictureSide):
+def _evaluated(dim: Dim, size: Size | None, name: str) -> int:
+    if not isinstance(dim, Term):
         assert dim is not None
         return dim
     assert size is not None
-    length = size[dim.axis] * dim.factor + dim.offset
+    length = dim.at(size)
     if length.denominator != 1 or length < 1:
-        raise ShapeError(f"input '{name}' would have a side of {float(length):g} ({_dim_text(dim)})")
+        raise ShapeError(f"input '{name}' would have a side of {float(length):g} ({dim})")
     return int(length)
 
 
-def _dim_text(dim: int | PictureSide) -> str:
-    if isinstance(dim, int):
-        return str(dim)
-    times = f"*{dim.factor.numerator}" if dim.factor.numerator > 1 else ""
-    over = f"/{dim.factor.denominator}" if dim.factor.denominator > 1 else ""
-    return f"{'WH'[dim.axis]}{times}{over}{f'{dim.offset:+}' if dim.offset else ''}"
+def has_terms(templates: Sequence[Template]) -> bool:
+    return any(isinstance(dim, Term) for each in templates for dim in each.dims)
 
 
-def _template(declared: Input, stated: list[Dim] | None) -> Template:
-    if stated is None:
-        if declared.dims is None:
+def template_of(declared: Input, stated: Sequence[Dim] | None = None) -> Template:
+    """Its axes are only likely, unless terms or open sizes show them. The graph has the last word."""
+    dims = tuple(declared.dims or () if stated is None else stated)
+    channels_last = declared.channels_last
+    if stated is not None and len(dims) == 4 and len(declared.dims or ()) != 4:
+        channels_last = looks_channels_last([dim if isinstance(dim, int) else None for dim in dims])
+    axes = _axes(dims, channels_last)
+    names = tuple(declared.names[axis] for axis in axes) if axes and stated is None and declared.names else ()
+    return Template(declared.name, dims, axes, stated is not None, names)
+
+
+def _axes(dims: Sequence[Dim], channels_last: bool) -> tuple[int, int] | None:
+    places = {side: axis for axis, dim in enumerate(dims) if isinstance(dim, Term) for side in dim.sides}
+    if len(places) == 2:
+        return places[0], places[1]
+    last = len(dims) - 1
+    if len(dims) == 4:
+        axes = (2, 1) if channels_last else (3, 2)
+    elif len(dims) > 4:
+        axes = (last - 1, last - 2) if looks_channels_last(_numbers(dims[-4:])) else (last, last - 1)
+    elif len(dims) == 3 and dims[0] is not None and dims[1] is dims[2] is None:
+        axes = (2, 1)
+    else:
+        return None
+    return axes if any(dims[axis] != 1 for axis in axes) else None
+
+
+def _numbers(dims: Sequence[Dim]) -> list[int | None]:
+    return [dim if isinstance(dim, int) else None for dim in dims]
+
+
+def in_proportion(templates: Sequence[Template], size: Size, names: Collection[str]) -> list[Template]:
+    """The inputs that are named keep their proportion to `size`, which becomes W×H."""
+
+    def follow(template: Template) -> Template:
+        own = template.fixed_size
+        if own is None or template.name not in names:
+            return template
+        if template.axes and template.axes[0] == template.axes[1]:
+            return template.with_sides(*[Term((0, 1), Fraction(own.width, size.area))] * 2)
+        return template.following(Ratios.of(own).over(size))
+
+    return [follow(each) for each in templates]
+
+
+def with_open_sides(templates: Sequence[Template]) -> list[Template]:
+    """Open sides become W and H, or a part of them where the file names them so, as in `h/2`."""
+    factors: dict[str, Fraction] = {}
+
+    def term(template: Template, side: int) -> Dim:
+        assert template.axes
+        if (dim := template.dims[template.axes[side]]) is not None:
+            return dim
+        match = (
+            NAMED_SIDE.fullmatch(template.side_names[side].replace(" ", "")) if template.side_names else None
+        )
+        if not match:
+            return Term((side,))
+        factor = Fraction(int(match[1] or match[3] or 1) or 1, int(match[4] or 1))
+        return Term((side,), factor / factors.setdefault(match[2].lower(), factor))
+
+    return [each.with_sides(term(each, 0), term(each, 1)) if each.axes else each for each in templates]
+
+
+def beside(template: Template, lead: Template, stated: Template) -> Template:
+    """An input that followed `lead`, now that the shape of that one is stated."""
+    if not (stated.axes and lead.slope):
+        return template
+    sides = [stated.dims[axis] for axis in stated.axes]
+
+    def dim_of(dim: Dim) -> Dim:
+        if not isinstance(dim, Term):
+            return dim
+        assert lead.slope
+        parts = [scaled(sides[side] or 1, 1 / lead.slope[side]) for side in dim.sides]
+        if len(parts) == 1:
+            return scaled(parts[0], dim.factor)
+        one, other = parts
+        if isinstance(one, Term) and isinstance(other, Term):
+            return Term((0, 1), one.factor * other.factor * dim.factor)
+        return scaled(one * other, dim.factor) if isinstance(one, int) and isinstance(other, int) else dim
+
+    return (
+        template.with_sides(*[dim_of(template.dims[axis]) for axis in template.axes])
+        if template.axes
+        else template
+    )
+
+
+def with_batch(templates: Sequence[Template], batch: int | None) -> list[Template]:
+    """An open batch is that of the first input that has sides, or 1."""
+    first = next((each for each in templates if each.axes), next(iter(templates), None))
+    own = first.dims[0] if first and len(first.dims) > 1 else None
+    if isinstance(own, Term):
+        own = None
+    if batch and first and first.is_stated and own not in (None, 1, batch):
+        raise InputError(f"--batch {batch} disagrees with the batch of {own} in --shape. Give only one.")
+
+    def batched(template: Template) -> Template:
+        dims = template.dims
+        if dims and (dims[0] is None or (batch and len(dims) > 1 and dims[0] == own)):
+            return replace(template, dims=(batch or own or 1, *dims[1:]))
+        return template
+
+    return [batched(each) for each in templates]
+
+
+def require_known(model: Model, templates: Sequence[Template]) -> None:
+    for declared, template in zip(model.inputs, templates, strict=True):
+        if declared.dims is None and not template.is_stated:
+            value = f" If it is a number, text or None, give --call-arg {declared.name}=VALUE."
             raise InputError(
                 f"The model does not tell the shape of input '{declared.name}'. "
-                f"Give it, as in --shape {declared.name}=1x3xHxW."
+                f"Give it, as in --shape {declared.name}=1x3xHxW.{value * model.sizes_are_examples}"
             )
-        return Template(declared.name, list(declared.dims), declared.channels_last, False)
-    channels_last = declared.channels_last
-    if len(stated) == 4 and any(isinstance(dim, PictureSide) for dim in stated):
-        channels_last = isinstance(stated[1], PictureSide) and not isinstance(stated[3], PictureSide)
-    elif len(stated) == 4 and declared.dims is None:
-        channels_last = looks_channels_last([dim if isinstance(dim, int) else None for dim in stated])
-    return Template(declared.name, stated, channels_last, True)
+        if None in template.dims:
+            example = dims_text([1 if dim is None else dim for dim in template.dims])
+            tokens = "" if template.axes else " Write H*W for an axis that has one entry for each pixel."
+            raise InputError(
+                f"The model leaves a size of input '{template.name}' open, at axis "
+                f"{template.dims.index(None)}. Give it, as in --shape {template.name}={example}.{tokens}"
+            )
 
 
-def _stated_shapes(inputs: Sequence[Input], texts: Sequence[str]) -> dict[str, list[Dim]]:
+def stated_shapes(inputs: Sequence[Input], texts: Sequence[str]) -> Mapping[str, list[Dim]]:
     """Shapes without a name go to the remaining inputs in order."""
     names = [each.name for each in inputs]
     parts = [(name.strip(), dims) for name, _, dims in (text.rpartition("=") for text in texts)]
@@ -178,33 +221,8 @@ def _stated_shapes(inputs: Sequence[Input], texts: Sequence[str]) -> dict[str, l
             )
         if name not in names:
             hint = suggestion(name, map(str, names)) if names else "It has no inputs."
-            raise InputError(f"--shape names '{name}', which is no input of the model. {hint}")
+            raise InputError(f"--shape names '{name}', which is not an input of the model. {hint}")
         if name in stated:
             raise InputError(f"--shape names '{name}' twice. Give one shape for each input.")
         stated[name] = parse_dims(dims)
     return stated
-
-
-def parse_dims(text: str) -> list[Dim]:
-    """`1x64xH/4xW/4`, with `x`, `×` or commas between the sizes. N or B is the batch."""
-    dims: list[Dim] = []
-    spelling = re.sub(r"[\s()\[\]]", "", text.lower())
-    for word in re.split(r"[x×,]", spelling.rstrip(",")) if spelling not in ("", "scalar") else ():
-        if match := TERM.fullmatch(word):
-            before, letter, after, divisor, offset = match.groups()
-            factor = Fraction(int(before or 1) * int(after or 1), int(divisor or 1))
-            dims.append(PictureSide("wh".index(letter), factor, int(offset or 0)))
-        elif word in ("n", "b") and not dims:
-            dims.append(None)
-        elif re.fullmatch("[0-9]{1,13}", word) and 0 < int(word) <= LARGEST_DIM:
-            dims.append(int(word))
-        else:
-            raise InputError(
-                f"--shape '{text}' has the size '{word}'. Give positive numbers or terms in H and W, "
-                "as in x=1x16x12x10 or ref=1x64xH/4xW/4."
-            )
-    return dims
-
-
-def shapes_text(shapes: dict[str, Shape]) -> str:
-    return listing((f"{name} {shape_text(shape)}" for name, shape in shapes.items()), most=6) or "no input"

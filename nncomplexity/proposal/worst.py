@@ -1,7 +1,8 @@
-"""One picture and one divisor for a proposal's models, and the worst case of each figure."""
+"""The pictures and the chroma format of a proposal's models, and the worst case of each figure."""
 
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
+from math import prod
 
 from msgspec.structs import replace
 
@@ -17,8 +18,8 @@ from nncomplexity.report.complexity import (
     Worst,
     per_pixel_figures,
 )
-from nncomplexity.report.figures import FIGURES, Costliest, costliest, worst_case
-from nncomplexity.support.errors import InputError, listing
+from nncomplexity.report.figures import FIGURES, Costliest, worst_case
+from nncomplexity.support.errors import InputError
 from nncomplexity.support.sizes import Size
 
 PARTS: dict[str, Callable[[ModelReport], bool]] = {
@@ -29,7 +30,7 @@ PARTS: dict[str, Callable[[ModelReport], bool]] = {
 
 
 def combine(proposal: Proposal, models: list[ModelReport]) -> Report:
-    picture = _one_divisor(proposal, models)
+    picture = _related(proposal, models)
     chroma = models[0].geometry.chroma
     cases = proposal.cases
 
@@ -67,7 +68,8 @@ def _subtotals(cases: Mapping[str, Case], models: list[ModelReport], chroma: Chr
         members = [model for model in models if belongs(model)]
         if not members or (part == "decoder" and len(members) == len(models)):
             continue
-        worst = costliest(cases, {m.name: m.exact_macs_per_pixel if belongs(m) else 0 for m in models})
+        costs = {model.name: model.exact_macs_per_pixel if belongs(model) else 0 for model in models}
+        worst = worst_case("kmac_per_pixel", cases, models, costs)
         subtotals[part] = Subtotal(
             parameters=sum(model.parameters for model in members),
             case=worst.case if worst else None,
@@ -80,50 +82,55 @@ def _stored(found: Costliest) -> Worst:
     return Worst(found.cost if isinstance(found.cost, int) else float(found.cost), found.case, found.models)
 
 
-def _one_divisor(proposal: Proposal, models: list[ModelReport]) -> Size | None:
-    """Restates each model's figures per pixel of the proposal's picture, which is returned."""
+def _related(proposal: Proposal, models: list[ModelReport]) -> Size | None:
+    """Gives the models one chroma format and their pictures' areas. Returns the proposal's picture."""
     options = proposal.options
     if len(models) == 1 and not proposal.path:
         return models[0].geometry.output_picture and Size(*models[0].geometry.output_picture)
-    pairs = zip(models, proposal.members, strict=True)
-    sized = {m.name: _output_size(m, member.options.input) for m, member in pairs if m.geometry.covered}
-    inputs = {member.options.input for member in proposal.members}
-    if len(inputs) > 1 and not options.input and (None in inputs or options.per == "input"):
+    asked = {member.options.input or member.options.output_size for member in proposal.members}
+    is_stated = None not in asked
+    inputs = {model.geometry.picture for model in models if model.geometry.covered and is_stated}
+    if (len(asked) > 1 and not is_stated) or (
+        len(inputs) > 1 and options.per == "input" and not options.input
+    ):
         raise InputError('The models have different inputs. Name the picture at the top, as in input = "4K".')
-    if len(set(sized.values())) > 1 and not options.per:
-        word = "scale " if inputs == {None} else ""
-        sizes = listing(f"{name} {word}{width}×{height}" for name, (width, height) in sized.items())
-        raise InputError(
-            f"The models' output pictures differ in size ({sizes}). Say which picture divides: "
-            "--per input or --per output (the largest), or per at the top of a proposal file."
-        )
-    given = options.input or next(iter(inputs))
-    divisor = max(sized.values(), key=lambda size: size[0] * size[1], default=given or (1, 1))
-    if options.per == "input":
-        divisor = given or (1, 1)
-    inferred = {model.geometry.chroma for model in models}
-    chroma: Chroma = options.chroma or (inferred.pop() if len(inferred) == 1 else "420")
+    sizes = {
+        model.name: _output_size(model, is_stated)
+        for model in models
+        if model.geometry.output_picture or not is_stated
+    }
+    given = options.input or next(iter(inputs), None) or (1, 1)
+    whole = given if options.per == "input" else max(sizes.values(), key=prod, default=given)
+    chroma = _one_chroma(models)
     for index, model in enumerate(models):
-        width, height = sized.get(model.name, divisor)
-        models[index] = _restated(model, Fraction(width * height, divisor[0] * divisor[1]), chroma)
-    return Size(int(divisor[0]), int(divisor[1])) if given else None
+        area = Fraction(prod(sizes.get(model.name, whole))) / prod(whole)
+        geometry = replace(
+            model.geometry, area=str(area), case_area="1" if options.per == "input" else str(area)
+        )
+        if chroma != geometry.chroma:
+            geometry.chroma, geometry.chroma_reason = chroma, "because the models differ"
+        models[index] = replace(
+            model, geometry=geometry, **per_pixel_figures(model.exact_macs_per_pixel, chroma)
+        )
+    return Size(int(whole[0]), int(whole[1])) if is_stated and (sizes or options.input) else None
 
 
-def _output_size(model: ModelReport, stated: Size | None) -> Sequence[Fraction]:
+def _output_size(model: ModelReport, is_stated: bool) -> Sequence[Fraction]:
     """Without `--input`, models are compared by their scale alone."""
     geometry = model.geometry
     return tuple(
-        map(Fraction, geometry.output_picture if stated and geometry.output_picture else geometry.scale)
+        map(Fraction, geometry.output_picture if is_stated and geometry.output_picture else geometry.scale)
     )
 
 
-def _restated(model: ModelReport, share: Fraction, chroma: Chroma) -> ModelReport:
-    geometry, exact, frame = model.geometry, model.exact_macs_per_pixel, model.kmac_per_pixel_frame
-    if chroma != geometry.chroma:
-        geometry = replace(geometry, chroma=chroma, chroma_reason="because the models differ")
-    return replace(
-        model,
-        geometry=replace(geometry, share=str(share)),
-        kmac_per_pixel_frame=frame and float(frame * share),
-        **per_pixel_figures(exact and exact * share, chroma),
-    )
+def _one_chroma(models: list[ModelReport]) -> Chroma:
+    stated = {model.geometry.chroma for model in models if not model.geometry.chroma_reason}
+    if len(stated) > 1:
+        raise InputError("The models state different chroma formats. Give one, at the top of the proposal.")
+    formats = stated or {model.geometry.chroma for model in models}
+    chroma: Chroma = next(iter(formats)) if len(formats) == 1 else "420"
+    if chroma != "400" or not (names := [model.name for model in models if model.planes == "chroma"]):
+        return chroma
+    if stated:
+        raise InputError(f'The chroma format 400 has no chroma, but {names[0]} has planes = "chroma".')
+    return "420"

@@ -46,7 +46,7 @@ def _blocks(border: Border, geometry: Geometry) -> str:
             return ""
         if border.extension is None:
             return f"Blocks may not give the whole-picture output, because {border.cause}."
-        return f"Blocks would give the whole-picture output with {_needs(border, None)}."
+        return f"To give the whole-picture output, blocks need {_needs(border, None)}."
     blocks = f"{Size(*geometry.block)} blocks with {_extension(geometry.extension)}"
     if border.blocks == "equal":
         edge = ", away from the picture's edge" if border.margin and border.padding else ""

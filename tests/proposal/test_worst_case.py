@@ -87,14 +87,14 @@ def test_a_file_cannot_call_a_library_with_arguments(write, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def test_pictures_of_two_sizes_need_per(write):
+def test_a_case_is_divided_by_its_largest_picture_unless_per_says_otherwise(write):
     tail = f'[models.up]\npath = "{(FIXTURES / "super_resolution.onnx").as_posix()}"'
     per_input = 3 * 16 * 25 + 16 * 12 * 9
-    with pytest.raises(InputError, match=r"differ in size.*7680×4320"):
-        profile(write(tail))
     assert profile(write(tail, 'per = "input"'), convention="core").macs_per_pixel == str(29 + per_input)
-    report = profile(write(tail, 'per = "output"'), convention="core")
-    assert (report.macs_per_pixel, report.picture) == (f"{29 + per_input}/4", (7680, 4320))
+    for head in ('per = "output"', ""):
+        report = profile(write(tail, head), convention="core")
+        assert (report.macs_per_pixel, report.picture) == (f"{29 + per_input}/4", (7680, 4320))
+        assert [model.macs_per_pixel for model in report.models] == ["8", "20", "1", str(per_input // 4)]
 
 
 def test_a_withheld_model_withholds_the_total(write, cli):

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Collection
+from dataclasses import replace
 
+from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Program, Step
 from nncomplexity.frontends.onnx.rules import RULES
 from nncomplexity.graph import Role, Shape
@@ -49,7 +51,11 @@ class Readers:
             return Role.DATA
         return role
 
-    def describe(self, name: str, dims: Dims | None) -> Input:
+    def describe(self, name: str, dims: Dims | None, declared: pb.TypeProto.Tensor) -> Input:
+        names = tuple(str(dim.dim_param) for dim in declared.shape.dim)
+        return replace(self._laid_out(name, dims), names=names)
+
+    def _laid_out(self, name: str, dims: Dims | None) -> Input:
         """Follows a picture to the first layer, which tells its layout and, if open, its channels."""
         if dims is not None and len(dims) != 4:
             return Input(name, dims)
