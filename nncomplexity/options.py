@@ -17,7 +17,7 @@ Chroma = Literal["400", "420", "422", "444"]
 Convention = Literal["nnvc", "core", "fvcore"]
 Table = TypeVar("Table", bound=Struct)
 
-SIZES = ("input", "block")
+SIZES = ("input", "output_size", "block")
 EXAMPLES = {
     "shape": '["x=1x16xH/4xW/4"]',
     "extension": "8",
@@ -45,6 +45,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     """What a proposal file may set, for all its models or for one."""
 
     input: Size | None = None
+    output_size: Size | None = None
     shape: tuple[str, ...] = ()
     block: Size | None = None
     extension: Annotated[int, Meta(ge=0, le=LARGEST_SIDE)] = 0

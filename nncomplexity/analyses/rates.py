@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from nncomplexity.counters.count import Count
 from nncomplexity.counters.paths import count_worst_case
 from nncomplexity.ctc.sequences import CLASSES, CLIPS
-from nncomplexity.geometry.placement import place
 from nncomplexity.report.complexity import ModelReport, Report
 from nncomplexity.report.figures import worst_case
 from nncomplexity.report.rates import ClassRates
@@ -70,7 +69,8 @@ def _at_picture(count: Count, model: ModelReport, report: Report, size: Size) ->
         ratios = [Fraction(own, whole) for own, whole in zip(geometry.picture, report.picture, strict=True)]
     options = replace(count.options, input=Size(ceil(size[0] * ratios[0]), ceil(size[1] * ratios[1])))
     return replace(
-        count_worst_case(count.model, place(count.model, options), options).report(), name=model.name
+        count_worst_case(count.model, count.placement.with_options(options), options).report(),
+        name=model.name,
     )
 
 

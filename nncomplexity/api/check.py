@@ -14,7 +14,7 @@ from nncomplexity.document import printable
 from nncomplexity.options import Convention, Options
 from nncomplexity.proposal.claims import Claim, explanations, read_claims
 from nncomplexity.proposal.file import Proposal, names_for
-from nncomplexity.proposal.gate import Check, Verdict, check, judge, judge_claim, judge_growth
+from nncomplexity.proposal.gate import Check, Verdict, check, judge_budget, judge_claim, judge_growth
 from nncomplexity.proposal.limits import Limit, parse_tolerance, read_limits, typed_limits
 from nncomplexity.proposal.project import Project, find_project
 from nncomplexity.report.complexity import Report, load_report
@@ -77,7 +77,7 @@ def run_check(request: GateRequest) -> GateOutcome:
         refuse_overwriting(written, [Path(sources[0])])
         refuse_options(sources[0], request.given, Extras(request.probe))
         report = opened
-    verdicts = [*(judge(report, limit) for limit in limits), *_judge_claims(claims, report, opened)]
+    verdicts = [*(judge_budget(report, limit) for limit in limits), *_judge_claims(claims, report, opened)]
     tolerance = _tolerance(request, project)
     if baseline and not request.update_baseline:
         verdicts += judge_growth(report, baseline, tolerance)

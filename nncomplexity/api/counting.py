@@ -11,12 +11,13 @@ from nncomplexity.counters.count import Count
 from nncomplexity.counters.parameters import Parameters, find_parameters
 from nncomplexity.counters.paths import count_worst_case, union_of
 from nncomplexity.frontends.opening import open_model
+from nncomplexity.geometry.inputs import is_open
 from nncomplexity.geometry.placement import Placement, place
-from nncomplexity.geometry.shapes import Inputs
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
 from nncomplexity.graph.spellings import with_standard_functions
 from nncomplexity.options import Options
+from nncomplexity.report.geometry import Planes
 from nncomplexity.support.sizes import Size
 
 ANY_SIZE = Size(256, 256)
@@ -39,9 +40,10 @@ def count_model(
     options: Options,
     args: Sequence[Any] | None = None,
     kwargs: Mapping[str, Any] | None = None,
+    planes: Planes = "all",
 ) -> Count:
     model = open_model(source, options, args, kwargs)
-    return count_worst_case(model, place(model, options), options)
+    return count_worst_case(model, place(model, options, planes), options)
 
 
 class StoredParameters(NamedTuple):
@@ -58,7 +60,7 @@ def stored_parameters(
 ) -> StoredParameters:
     """A model's parameters. They do not depend on the picture, so an open model runs at any size."""
     model = open_model(source, options, args, kwargs)
-    if not (options.input or options.block) and Inputs(model.inputs, options).is_open:
+    if not (options.input or options.block or options.output_size) and is_open(model, options):
         options = replace(options, input=ANY_SIZE)
     placement = place(model, options)
     flow = Flow(with_standard_functions(union_of([placement.graph, *placement.graph.course.others])))

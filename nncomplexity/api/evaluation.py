@@ -14,6 +14,7 @@ from nncomplexity.analyses.rates import add_classes, add_rates
 from nncomplexity.api.counting import count_model, without_collection
 from nncomplexity.counters.count import Count
 from nncomplexity.counters.paths import count_worst_case
+from nncomplexity.counters.readings import report_with_readings
 from nncomplexity.document import printable
 from nncomplexity.frontends.sources import python_file
 from nncomplexity.geometry.placement import on_whole_pictures
@@ -96,7 +97,7 @@ def evaluate(proposal: Proposal, extras: Extras) -> Report:
     with without_collection():
         for member in track(proposal.members, "Counting", "model"):
             try:
-                count = count_model(member.source, member.options, member.args, member.kwargs)
+                count = count_model(member.source, member.options, member.args, member.kwargs, member.planes)
                 models.append(_described(count, member, extras))
             except InputError as error:
                 if not proposal.path or isinstance(error, MissingExtraError):
@@ -134,13 +135,13 @@ def _named_files(proposal: Proposal) -> Iterator[Path]:
 
 
 def _described(count: Count, member: Member, extras: Extras) -> ModelReport:
-    model = count.report()
+    model = report_with_readings(count)
     model.name = printable(member.name or model.name)
     model.planes, model.encoder_only = member.planes, member.encoder_only
     if extras.figures_only:
         return model
     model.border, model.outline = describe_border(count), outline_of(count)
-    if model.exact and (whole := on_whole_pictures(count.model, count.options, count.placement)):
+    if model.exact and (whole := on_whole_pictures(count.placement)):
         on_frames, pixels = (
             count_worst_case(count.model, whole, count.options),
             whole.geometry.pixels_per_call,

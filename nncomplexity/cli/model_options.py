@@ -8,6 +8,7 @@ import click
 
 OPTIONS = {
     "--input WxH": "The picture, in luma samples: 3840x2160, 4K or 1080p.",
+    "--output-size WxH": "The output picture, in place of --input.",
     "--shape [NAME=]DIMS": "One input's shape, such as x=1x16x12x10 or dpb.ref=1x64xH/4xW/4. Repeatable.",
     "--block WxH": "One call covers a block of this size.",
     "--extension N": "One call reads N more luma samples on each side.",

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 
-from nncomplexity.counters.following import Followed, follow_picture
 from nncomplexity.counters.layers import LayerTally, precision_text
 from nncomplexity.counters.macs import MacCounter
 from nncomplexity.counters.memory import MemoryCounter, size_in_bits, size_in_bytes
@@ -15,6 +14,7 @@ from nncomplexity.counters.streaming import LineBuffers, line_buffers
 from nncomplexity.counters.traffic import Traffic, layer_outputs
 from nncomplexity.counters.weights import Weights
 from nncomplexity.geometry.placement import Placement
+from nncomplexity.geometry.reach import Followed
 from nncomplexity.graph import ElementType
 from nncomplexity.graph.flow import Flow
 from nncomplexity.graph.model import Model
@@ -51,7 +51,7 @@ class Count:
 
     def follow(self, flow: Flow) -> Followed | None:
         if flow not in self._followed:
-            self._followed[flow] = follow_picture(flow, self.model, self.options, self.placement.geometry)
+            self._followed[flow] = self.placement.follow(flow)
         return self._followed[flow]
 
     def line_buffers(self) -> LineBuffers:
@@ -89,7 +89,6 @@ class Count:
         traffic, kept = Traffic(self.flow, declared, geometry.batch), self.line_buffers()
         pixels, is_fvcore = geometry.pixels_per_call, self.options.convention == "fvcore"
         per_pixel = Fraction(self.macs, pixels) if pixels else None
-        gaps = [*self.gaps, *filter(None, [self.placement.gap])]
         return ModelReport(
             name=self.model.name,
             framework=self.model.framework,
@@ -124,7 +123,7 @@ class Count:
             scope=self.options.scope,
             idle_modules=list(self.flow.graph.idle_modules),
             notes=list(self.flow.graph.notes),
-            gaps=gaps,
+            gaps=list(self.gaps),
             rules=sorted({node.operator for node in self.flow.nodes if type(node.operations[0]) is Declared}),
             layers=layer_rows(self.counter.charges, self.flow, weights, parameters, traffic, kept),
         )

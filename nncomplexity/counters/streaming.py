@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-from nncomplexity.counters.following import Followed
 from nncomplexity.counters.line_buffers import Buffer, RowKeeper
+from nncomplexity.geometry.reach import Followed
 from nncomplexity.graph import Branch, ElementType, Node, Role
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import Flow

@@ -19,6 +19,9 @@ MOST_NODES = 1_000_000
 class ShapeError(InputError):
     """The model cannot run at these input shapes. The message names the node and the sizes."""
 
+    nodes_passed = 0
+    """How far the model ran, where the front end tells."""
+
     def __init__(self, message: str, if_every_size_fails: str | None = None) -> None:
         """`if_every_size_fails` is the whole message, where nothing shows that a size is the cause."""
         super().__init__(message)
@@ -31,6 +34,8 @@ class Input:
     dims: tuple[int | None, ...] | None
     """None for each size that the model leaves open, or for all if the rank is open too."""
     channels_last: bool = False
+    names: tuple[str, ...] = ()
+    """What the file calls each open size, such as `h/2`."""
 
 
 class Task:

@@ -16,7 +16,8 @@ from nncomplexity.frontends.sources import is_python
 from nncomplexity.options import Options, Settings, convert, make_options, tidy
 from nncomplexity.proposal.limits import Limit, read_limits
 from nncomplexity.proposal.toml_files import located, lower_keys, read_toml
-from nncomplexity.report.complexity import Case, Planes, Statements
+from nncomplexity.report.complexity import Case, Statements
+from nncomplexity.report.geometry import Planes
 from nncomplexity.report.training import TrainingSpec
 from nncomplexity.support.errors import InputError, listing, refuse_newer, suggestion
 from nncomplexity.support.sizes import Size

@@ -13,6 +13,7 @@ from nncomplexity.proposal.changes import paired_models, unlike
 from nncomplexity.proposal.claims import Claim
 from nncomplexity.proposal.culprits import Culprit, culprits, plain_number
 from nncomplexity.proposal.limits import Limit
+from nncomplexity.proposal.readings import BETWEEN_FORMATS, figure_range, unsettled_gaps
 from nncomplexity.report.base import WithGaps
 from nncomplexity.report.complexity import SCHEMA, ModelReport, Report, widest_precision
 from nncomplexity.report.figures import FIGURES, figure, worst_case
@@ -29,6 +30,8 @@ class Verdict(Struct, kw_only=True):
     limit: int | float | str
     excess: int | float | None = None
     lower_bound: bool = False
+    readings: tuple[int | float, int | float] | None = None
+    """The least and the most that the figure can be, if the geometry has several readings."""
     case: str | None = None
     culprits: list[Culprit] = []
     holds_if: list[str] = []
@@ -53,8 +56,11 @@ class Check(WithGaps, kw_only=True):
 
 
 def check(report: Report, verdicts: list[Verdict]) -> Check:
-    gaps = list(report.gaps)
-    unknown = [verdict.metric for verdict in verdicts if verdict.status == "unknown" and not gaps]
+    undecided = [verdict for verdict in verdicts if verdict.status == "unknown"]
+    gaps = list(report.gaps) if undecided else unsettled_gaps(report)
+    unknown = [verdict.metric for verdict in undecided if not verdict.readings and not gaps]
+    if not gaps and any(verdict.readings for verdict in undecided):
+        gaps.append(BETWEEN_FORMATS)
     if "line_buffer" in unknown:
         gaps.append(f"There is no figure for line_buffer: {'; '.join(report.line_buffer_obstacles())}.")
     if unknown := [metric for metric in unknown if metric != "line_buffer"]:
@@ -111,6 +117,28 @@ def judge_claim(report: Report, claim: Claim) -> Verdict:
         "wrong" if verdict.status == "over" or (verdict.status == "pass" and not holds) else verdict.status
     )
     return replace(verdict, against="claim", status=status, limit=claim.text, excess=None, culprits=[])
+
+
+def judge_budget(report: Report, limit: Limit) -> Verdict:
+    """It passes if every reading of the geometry passes, and is over if every one is."""
+    verdict, allowed = judge(report, limit), limit.value
+    if isinstance(allowed, ElementType) or not (found := figure_range(report, limit.metric, limit.model)):
+        return verdict
+    is_exact = all(model.exact for model in report.models if limit.model in (None, model.name))
+    if found.most is not None and found.most != found.least:
+        verdict.readings = (plain_number(found.least), plain_number(found.most))
+    if found.least > allowed:
+        return replace(
+            verdict,
+            status="over",
+            value=plain_number(found.least),
+            excess=plain_number(found.least - allowed),
+        )
+    if found.most is None and verdict.status == "pass":
+        return verdict
+    is_within = is_exact and found.most is not None and found.most <= allowed
+    value = plain_number(found.least) if verdict.value is None else verdict.value
+    return replace(verdict, status="pass" if is_within else "unknown", value=value, excess=None, culprits=[])
 
 
 def judge(report: Report, limit: Limit, baseline: Report | None = None) -> Verdict:

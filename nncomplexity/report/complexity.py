@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,7 +15,7 @@ from nncomplexity.report.border import Border
 from nncomplexity.report.coded import CodedSize
 from nncomplexity.report.crosscheck import CrossCheck
 from nncomplexity.report.diagram import Outline
-from nncomplexity.report.geometry import Geometry, Pair, Ratio
+from nncomplexity.report.geometry import Geometry, Pair, Planes, Ratio
 from nncomplexity.report.measured import Measured
 from nncomplexity.report.paths import PathFigures
 from nncomplexity.report.rates import ClassRates
@@ -26,7 +26,6 @@ from nncomplexity.support.files import read_versioned
 
 SCHEMA = 1
 SAMPLES_PER_PIXEL = {"400": Fraction(1), "420": Fraction(3, 2), "422": Fraction(2), "444": Fraction(3)}
-Planes = Literal["luma", "chroma", "all"]
 Case = list[str | list[str | list[str]]]
 """Items that add. An inner list holds alternatives, and a list inside that adds again."""
 

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from nncomplexity.report.complexity import SAMPLES_PER_PIXEL, Case, ModelReport, Report
+from nncomplexity.report.geometry import for_each_picture
 
 EVERY_MODEL = "all models"
 Exact = int | Fraction | None
@@ -55,6 +56,7 @@ class Metric:
     """Whether a baseline limits its growth."""
     is_compared: bool = True
     is_per_picture: bool = False
+    is_per_pixel: bool = False
 
 
 def _per_pixel(model: ModelReport, divisor: Fraction | int) -> Exact:
@@ -86,6 +88,7 @@ FIGURES = {
         example="11300",
         of_report=attrgetter("kmac_per_1000_samples"),
         of_layer="macs",
+        is_per_pixel=True,
     ),
     "kmac_per_pixel": Metric(
         "kMAC/pixel",
@@ -96,6 +99,7 @@ FIGURES = {
         of_layer="macs",
         is_stored=True,
         is_guarded=True,
+        is_per_pixel=True,
     ),
     "kmac_per_pixel_frame": Metric(
         "kMAC/pixel on whole frames",
@@ -104,6 +108,7 @@ FIGURES = {
         lambda model: model.kmac_per_pixel_frame or model.kmac_per_pixel,
         is_stored=True,
         is_compared=False,
+        is_per_pixel=True,
     ),
     "mean_kmac_per_pixel": Metric(
         "Mean kMAC/pixel",
@@ -212,12 +217,18 @@ def costliest(cases: Mapping[str, Case], costs: Mapping[str, Any]) -> Costliest 
     return Costliest(totals[case][0], case, totals[case][1])
 
 
-def worst_case(key: str, cases: Mapping[str, Case], models: list[ModelReport]) -> Costliest | None:
-    """The figure over several models, and those that make it up."""
+def worst_case(
+    key: str, cases: Mapping[str, Case], models: list[ModelReport], costs: Mapping[str, Any] | None = None
+) -> Costliest | None:
+    """The figure over several models, and those that make it up. `costs` replace the models' own."""
     metric = FIGURES[key]
+    costs = costs or {model.name: metric.of_model(model) for model in models}
     if metric.combined != "case":
         cases = {EVERY_MODEL: [[model.name for model in models]]} if metric.combined == "largest" else {}
-    return costliest(cases, {model.name: metric.of_model(model) for model in models})
+    if not metric.is_per_pixel or None in costs.values():
+        return costliest(cases, costs)
+    found = (costliest(cases, each) for each in for_each_picture(costs, {m.name: m.geometry for m in models}))
+    return max(filter(None, found), key=lambda each: each.cost)
 
 
 def figure(report: Report, key: str, model: str | None = None) -> Exact:

@@ -11,6 +11,7 @@ from nncomplexity.report.measured import Environment
 from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells, probe, summary
+from nncomplexity.views.assumptions import as_420
 from nncomplexity.views.border import border_text
 from nncomplexity.views.diagram import families
 from nncomplexity.views.wording import blocks_for_readers, for_readers, said_once, with_ranges
@@ -108,6 +109,8 @@ def _mandatory(report: Report) -> Rows:
         (f"kMAC per 1000 samples{basis}", per_sample),
         (f"Multiply Accumulate (kMAC/pixel){basis}", per_pixel),
     ]
+    if (upsampled := as_420(report)) is not None:
+        rows.insert(-1, (f"kMAC per 1000 samples{basis}, if 4:2:0 (above: 4:4:4)", upsampled))
     if frame := report.worst.get("kmac_per_pixel_frame"):
         macs_per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
         rows.append(("kMAC per 1000 samples, frame basis", cells.decimal(macs_per_sample, 1, exact)))

@@ -9,6 +9,7 @@ from nncomplexity.report.figures import FIGURES, figure
 from nncomplexity.support.errors import listing
 from nncomplexity.support.sizes import Size
 from nncomplexity.views import cells
+from nncomplexity.views.assumptions import as_420_text, assumption_text, chroma_text
 from nncomplexity.views.border import border_text
 from nncomplexity.views.hardware import hardware_rows, other_units_text
 from nncomplexity.views.paths import path_sentences
@@ -59,12 +60,9 @@ def title_of(report: Report) -> str:
 
 
 def assumptions(model: ModelReport, with_chroma: bool = True) -> list[str]:
-    geometry = model.geometry
-    sentences = list(geometry.assumptions)
-    if with_chroma and geometry.covered and geometry.chroma_reason:
-        sentences.append(
-            f"The chroma format is {':'.join(geometry.chroma)} {geometry.chroma_reason} (see --chroma)."
-        )
+    sentences = [assumption_text(each) for each in model.geometry.assumed]
+    if with_chroma and (chroma := chroma_text(model.geometry)):
+        sentences.append(chroma)
     if model.rules:
         sentences.append(f"The user's own rules counted {listing(model.rules)}.")
     return sentences + path_sentences(model) + model.notes
@@ -120,7 +118,9 @@ def _figure_remarks(report: Report) -> dict[str, str]:
         about_parameters.append(f"{report.distinct_parameters:,} distinct")
     conv, fc = sum(model.conv_calls for model in models), sum(model.fc_calls for model in models)
     return {
-        "kmac_per_1000_samples": _case(report, "kmac_per_pixel"),
+        "kmac_per_1000_samples": "; ".join(
+            filter(None, [as_420_text(report), _case(report, "kmac_per_pixel")])
+        ),
         "kmac_per_pixel": f"{cells.decimal(frame.value, 3)} on whole frames" if frame else "",
         "macs": ", ".join(f"{kind} {cells.short(macs)}" for kind, macs in models[0].macs_by_kind.items()),
         "parameters": ", ".join(about_parameters),

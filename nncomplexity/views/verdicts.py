@@ -6,6 +6,7 @@ from nncomplexity.proposal.gate import Check, Verdict
 from nncomplexity.report.complexity import Report
 from nncomplexity.report.figures import BYTES, FIGURES, figure
 from nncomplexity.views import cells
+from nncomplexity.views.assumptions import gate_assumptions
 from nncomplexity.views.wording import said_once
 
 STATUS = {"pass": "pass", "over": "OVER", "wrong": "WRONG", "unknown": "UNKNOWN"}
@@ -95,13 +96,19 @@ def title_of(check: Check) -> str:
     )
 
 
+def _value_cell(verdict: Verdict) -> Cell:
+    if verdict.readings:
+        return " to ".join(str(figure_cell(verdict.metric, each)) for each in verdict.readings)
+    return figure_cell(verdict.metric, verdict.value, not verdict.lower_bound)
+
+
 def check_document(check: Check) -> Document:
     # A line for each figure of each model would hide the few that matter.
     shown = [v for v in check.verdicts if not (v.against == "baseline" and v.model and v.status == "pass")]
     rows = [
         (
             label(verdict),
-            figure_cell(verdict.metric, verdict.value, not verdict.lower_bound),
+            _value_cell(verdict),
             figure_cell(verdict.metric, verdict.limit),
             STATUS[verdict.status],
         )
@@ -120,6 +127,8 @@ def check_document(check: Check) -> Document:
     ]
     if over:
         blocks.append(Bullets("", over))
+    if assumed := gate_assumptions(check.report):
+        blocks.append(Bullets("Assumptions", assumed))
     return Document(title_of(check), blocks + gap_blocks(check.gaps))
 
 

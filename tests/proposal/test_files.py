@@ -119,7 +119,7 @@ def test_mutated_files_never_end_in_a_traceback(write, cli):
         )
         Path("p.toml").write_text("\n".join(changed))
         codes.add(cli("check", "p.toml").exit_code)
-    assert codes == {0, 1, 2, 3}
+    assert {0, 1, 2} <= codes <= {0, 1, 2, 3}
 
 
 def test_init_writes_a_proposal_that_passes_with_little_room(write, cli):

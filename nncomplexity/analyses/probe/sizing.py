@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from nncomplexity.analyses.probe.guard import size_text
 from nncomplexity.counters.count import Count
 from nncomplexity.counters.memory import MemoryCounter, size_in_bytes
-from nncomplexity.geometry.placement import place
 from nncomplexity.graph.flow import Flow
 from nncomplexity.support.errors import InputError
 from nncomplexity.support.sizes import Size
@@ -49,7 +48,9 @@ def smaller_block(count: Count, allowed: int) -> str:
     for side in (side for side in SIDES if side < max(width, height)):
         block = Size(min(side, width), min(side, height))
         try:
-            needed = temporary_bytes(Flow(place(count.model, replace(count.options, block=block)).graph))
+            needed = temporary_bytes(
+                Flow(count.placement.with_options(replace(count.options, block=block)).graph)
+            )
         except InputError:
             continue
         if needed <= allowed:

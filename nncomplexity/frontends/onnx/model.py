@@ -12,7 +12,7 @@ from nncomplexity.frontends.onnx.program import Parser, require_closed, versions
 from nncomplexity.frontends.onnx.values import TYPES, Value
 from nncomplexity.frontends.onnx.walk import Walk, flattened
 from nncomplexity.graph import Graph, Shape, Stored, Tensor
-from nncomplexity.graph.model import Model, Task
+from nncomplexity.graph.model import Model, ShapeError, Task
 from nncomplexity.graph.weights import SavedWeights
 from nncomplexity.support.errors import InputError, listing
 
@@ -58,7 +58,9 @@ class OnnxModel(Model):
             name: Value(str(name), fixed[name], self._types[name], stored=Stored(), foldable=True)
             for name in readers.weights_among(fixed)
         }
-        self.inputs = [readers.describe(name, dims[name]) for name in dims if name not in self._weights]
+        self.inputs = [
+            readers.describe(name, dims[name], tensors[name]) for name in dims if name not in self._weights
+        ]
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
         inputs = {
@@ -67,7 +69,11 @@ class OnnxModel(Model):
         }
         given = {**inputs, **self._weights}
         walk = Walk(self._functions, HANDLERS, self._final_names)
-        outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
+        try:
+            outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
+        except ShapeError as error:
+            error.nodes_passed = len(walk.nodes)
+            raise
         stored = [*self._parser.stored, *self._weights.values()]
         graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, gaps=walk.gaps)
         graph.notes += self._parser.notes
