@@ -8,6 +8,7 @@ import pytest
 
 from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
+from tests.border.networks import Net
 from tests.hardware.executor import Executor, Rows
 from tests.hardware.networks import StreamedNet
 from tests.onnx_models import FIXTURES
@@ -62,3 +63,11 @@ def test_random_networks(seed):
 )
 def test_fixtures(name, options):
     assert_just_enough(onnx.load(FIXTURES / f"{name}.onnx"), **options)
+
+
+def test_luma_waits_for_half_size_chroma():
+    net = Net(1, 1, 96, 32)
+    net.inputs["uv"] = (1, 2, 48, 16)
+    chroma = net.conv("uv", (2, 4), (5, 3))
+    luma = net.op("Add", net.conv("x", (1, 4)), net.op("Resize", chroma, "", [1.0, 1.0, 2.0, 2.0]))
+    assert_just_enough(net.model(net.conv(luma, (4, 1)), net.conv(chroma, (4, 2))))
