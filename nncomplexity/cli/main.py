@@ -56,7 +56,9 @@ class Commands(click.Group):
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
         name, command, arguments = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
-            _refuse_repeats(command, arguments)
+            _refuse_repeats(
+                click.Context(command, ctx, resilient_parsing=True, **command.context_settings), arguments
+            )
         return name, command, arguments
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
@@ -80,10 +82,9 @@ class Commands(click.Group):
             ctx.exit(_report(error))
 
 
-def _refuse_repeats(command: click.Command, arguments: list[str]) -> None:
+def _refuse_repeats(context: click.Context, arguments: list[str]) -> None:
     """click would keep the last value and drop the others."""
-    context = click.Context(command, resilient_parsing=True, **command.context_settings)
-    *_, given = command.make_parser(context).parse_args(list(arguments))
+    *_, given = context.command.make_parser(context).parse_args(list(arguments))
     for option, times in Counter(given).items():
         if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag):
             raise InputError(f"{option.opts[-1]} takes one value, and is given {times} times. Keep one.")

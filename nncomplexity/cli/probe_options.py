@@ -15,7 +15,9 @@ _OPTIONS = (
         is_flag=True,
         help="Run the model, and measure its time and memory. Each of the next five options implies this.",
     ),
-    click.option("--device", metavar="cpu|gpu|all", help="[default: what the machine has]"),
+    click.option(
+        "--device", metavar="cpu|gpu|all", help="Where to run the model.  [default: what the machine has]"
+    ),
     click.option("--threads", type=int, metavar="N", help="CPU threads.  [default: the usable cores]"),
     click.option(
         "--time-budget",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
 from nncomplexity.cli.probe_options import probe_options
@@ -16,7 +17,11 @@ if TYPE_CHECKING:
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command("check", short_help="Fail if a budget is broken, a figure has grown or a claim is wrong.")
+@click.command(
+    "check",
+    cls=GroupedCommand,
+    short_help="Fail if a budget is broken, a figure has grown or a claim is wrong.",
+)
 @click.argument("sources", type=click.Path(), metavar="[MODEL...]", nargs=-1)
 @click.option(
     "--max",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.cli.probe_options import probe_options
@@ -13,7 +14,9 @@ if TYPE_CHECKING:
     from nncomplexity.report.measured import ProbeOptions
 
 
-@click.command("compare", short_help="Set variants side by side, and find the largest that fits.")
+@click.command(
+    "compare", cls=GroupedCommand, short_help="Set variants side by side, and find the largest that fits."
+)
 @click.argument("sources", type=click.Path(), metavar="MODEL...", nargs=-1, required=True)
 @click.option(
     "--sweep",

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
 from nncomplexity.support.errors import InputError
@@ -25,7 +26,7 @@ def step(value: str) -> float:
         raise click.BadParameter(f"'{value}' is not a step. Write it as 0.004, 2^-8 or 1/256.") from None
 
 
-@click.command("compress")
+@click.command("compress", cls=GroupedCommand)
 @click.argument("source", type=click.Path(), metavar="MODEL|WEIGHTS")
 @click.option("--step", type=step, metavar="S", help="The weights' step, such as 0.004, 2^-8 or 1/256.")
 @click.option("--fine-step", type=step, metavar="S", help="For biases and normalisation.  [default: step/64]")

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("decompress")
+@click.command("decompress", short_help="Decode coded weights to safetensors or ONNX.")
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option(
     "-o",

@@ -5,11 +5,14 @@ from typing import Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, finish, output_options
 
 
-@click.command("diff", short_help="What changed between two models, proposals or reports.")
+@click.command(
+    "diff", cls=GroupedCommand, short_help="What changed between two models, proposals or reports."
+)
 @click.argument("before", type=click.Path(), metavar="A")
 @click.argument("after", type=click.Path(), metavar="B")
 @model_options

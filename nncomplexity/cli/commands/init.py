@@ -5,12 +5,17 @@ from typing import Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import finish
 from nncomplexity.support.errors import InputError
 
 
-@click.command("init", short_help="Write a proposal file, with budgets a little above today's figures.")
+@click.command(
+    "init",
+    cls=GroupedCommand,
+    short_help="Write a proposal file, with budgets a little above today's figures.",
+)
 @click.argument("sources", type=click.Path(), metavar="MODEL...", nargs=-1, required=True)
 @model_options
 @click.option(

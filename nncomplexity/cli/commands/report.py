@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from nncomplexity.cli.commands.compress import step
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.cli.probe_options import probe_options
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from nncomplexity.report.measured import ProbeOptions
 
 
-@click.command("report", short_help="MACs, parameters, precision, layers and memory.")
+@click.command("report", cls=GroupedCommand, short_help="MACs, parameters, precision, layers and memory.")
 @click.argument("sources", type=click.Path(), metavar="MODEL...", nargs=-1, required=True)
 @model_options
 @click.option("--layers", is_flag=True, help="List each layer, and what is live at the peak of memory.")

@@ -8,7 +8,7 @@ from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.support.errors import InputError
 
 
-@click.command("results")
+@click.command("results", short_help="BD-rates and run times from logs or tables of rate points.")
 @click.argument("saved", required=False, type=click.Path(path_type=Path), metavar="[SAVED.json]")
 @click.option(
     "--anchor", type=click.Path(), metavar="DIR|TABLE", help="The anchor's logs, or its rate points."

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.output import Output, finish, output_options
 
 SIDE_HELP = "A function or method that {} one frame, such as Codec.{}. Repeatable.  [default: a module's {}]"
@@ -12,6 +13,7 @@ SIDE_HELP = "A function or method that {} one frame, such as Codec.{}. Repeatabl
 
 @click.command(
     "watch",
+    cls=GroupedCommand,
     short_help="Count a codec's encoder and decoder while its test script runs.",
     context_settings={"allow_interspersed_args": False},
 )

@@ -1,0 +1,27 @@
+"""`--help`."""
+
+import pytest
+
+from nncomplexity.cli.main import main
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_every_option_is_listed_once(cli, name):
+    lines = [
+        line.removeprefix("  -o,").split()
+        for line in cli(name, "-h").stdout.splitlines()
+        if line[:3] == "  -"
+    ]
+    listed = [words[0] for words in lines if words[0] != "-h,"]
+    options = [
+        each for each in main.get_command(None, name).params if each.opts[0][0] == "-" and not each.hidden
+    ]
+    assert sorted(listed) == sorted(option.opts[-1] for option in options)
+
+
+def test_options_stand_under_their_heading(cli):
+    text = cli("report", "--help").stdout
+    places = [
+        text.index(word) for word in ("What one call covers:", "  --block", "PyTorch models:", "  --weights")
+    ]
+    assert places == sorted(places)
