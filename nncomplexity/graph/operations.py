@@ -107,12 +107,12 @@ class Formula(NamedTuple):
 
     function: str
     """One for each output, with spaces between."""
-    arguments: tuple[float | None, ...] = ()
-    """Numbers, with None for the next operand. Any further operands follow."""
+    arguments: tuple[float | None, ...] = (None,)
+    """Numbers, with None for the next operand."""
 
     def filled(self, operands: Iterable[str | float]) -> tuple[str | float, ...]:
         rest = iter(operands)
-        return (*(next(rest) if each is None else each for each in self.arguments), *rest)
+        return tuple(next(rest) if each is None else each for each in self.arguments)
 
 
 @dataclass(frozen=True, slots=True)

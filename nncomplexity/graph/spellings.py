@@ -136,7 +136,7 @@ class _Recogniser:
         """None for a node that can be no part of a standard function."""
         match node.operations[0]:
             case op.Elementwise(formula=formula) | op.Reduction(formula=formula):
-                return formula
+                return formula if formula and formula.arguments.count(None) == len(_operands(node)) else None
             case op.Quantisation() | op.Broadcast() if len(node.outputs) == 1:
                 return SAME
             case op.Copy() if node.outputs and (element := node.outputs[0].type) and element.is_float:
@@ -211,8 +211,7 @@ class _Recogniser:
                 else:
                     names[tensor] = SETTINGS[len(settings)]
                     settings.append(tensor)
-            given = [names[tensor] for tensor in operands]
-            arguments = formula.filled(given[:1] if formula in (SAME, NORMALISE) else given)
+            arguments = formula.filled(names[tensor] for tensor in operands)
             for function, output in zip(formula.function.split(), node.outputs, strict=False):
                 names[output] = str(len(program))
                 program.append(Instruction(function, arguments))

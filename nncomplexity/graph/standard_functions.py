@@ -5,7 +5,6 @@ The steps are run on sample values and compared with each function, so no spelli
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,8 +69,8 @@ CURVES: dict[str, Callable[..., Any]] = {
     "softplus": _softplus,
     "relu": lambda x: np.maximum(x, 0),
     "clip": np.clip,
-    "max": lambda *operands: reduce(np.maximum, operands),
-    "min": lambda *operands: reduce(np.minimum, operands),
+    "max": np.maximum,
+    "min": np.minimum,
     "where": np.where,
     "greater": lambda x, y: 1.0 * (x > y),
     "less": lambda x, y: 1.0 * (x < y),

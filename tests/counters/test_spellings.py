@@ -174,3 +174,16 @@ def test_the_scale_of_fused_attention_is_free_in_its_export_too(tmp_path):
         "(float[4,4] x) => (float[] y)", "q = Mul (x, a)  k = Mul (x, b)  y = MatMul (q, k)", a=(), b=()
     )
     assert profile(unequal).models[0].macs == 64 + 2 * 16
+
+
+@pytest.mark.parametrize("text", ["a = Sigmoid (x, x)  y = Mul (a, x)", "a = Sigmoid (x)  y = Mul (a, x, x)"])
+def test_a_node_with_too_many_operands_is_no_part_of_a_function(text):
+    assert profile(model("(float[5] x) => (float[] y)", text)).models[0].macs == 5
+
+
+def test_a_mish_and_a_hardswish_in_onnx():
+    text = """s = Softplus (x)  t = Tanh (s)  m = Mul (x, t)
+              a = Add (m, three)  c = Clip (a, zero, six)  p = Mul (m, c)  y = Div (p, six)"""
+    numbers = {"three": floats(3)[0], "zero": floats(0)[0], "six": floats(6)[0]}
+    (found,) = profile(model("(float[5] x) => (float[] y)", text, **numbers)).models
+    assert (found.macs, found.other_operations) == (0, {"activations": 10})

@@ -113,3 +113,8 @@ def test_autocast_as_a_decorator_in_a_file(tmp_path):
     lines += [" @torch.cuda.amp.autocast()", " def forward(self, x): return super().forward(x)"]
     (tmp_path / "mixed.py").write_text("\n".join(lines))
     assert profile(f"{tmp_path / 'mixed.py'}:Net", input="16x16").precision == "16 (F)"
+
+
+def test_wrapped_weights_have_no_coded_size():
+    report = profile(coded_layer(8), ROWS, coded_size=True)
+    assert report.coded_size is None and "tensor subclasses" in " ".join(report.gaps)

@@ -12,24 +12,27 @@ Kind = Literal["product", "addition", "activation", "arithmetic"]
 DATA, QUANTISER = Role.DATA, Role.QUANTISER
 
 
-PLAIN = (
-    "Abs Add Clip Div Erf Exp Greater HardSigmoid Less Log Log1p Max Min Mul Neg Pow Reciprocal Relu Sigmoid "
-    "Softplus Sqrt Sub Tanh Where"
-)
-FUNCTIONS = {name: name.lower() for name in PLAIN.split()}
-FUNCTIONS |= {"Sum": "add", "GreaterOrEqual": "greater", "LessOrEqual": "less"}
+UNARY = "Abs Erf Exp Log Log1p Neg Reciprocal Relu Sigmoid Softplus Sqrt Tanh"
+PAIR = (None, None)
+FORMULAS = {
+    **{name: op.Formula(name.lower()) for name in UNARY.split()},
+    **{name: op.Formula(name.lower(), PAIR) for name in ("Add", "Sub", "Mul", "Div", "Pow", "Max", "Min")},
+    **dict.fromkeys(("Greater", "GreaterOrEqual"), op.Formula("greater", PAIR)),
+    **dict.fromkeys(("Less", "LessOrEqual"), op.Formula("less", PAIR)),
+    "Sum": op.Formula("add", PAIR),
+    "Where": op.Formula("where", (None, *PAIR)),
+}
 
 
 def _formula(call: Call) -> op.Formula | None:
-    function = FUNCTIONS.get(call.operator.proto.op_type.removeprefix("QLinear"))
-    if function == "hardsigmoid":
-        return op.Formula(function, (None, call.get("alpha", 0.2), call.get("beta", 0.5)))
-    if function == "clip":
+    name = call.operator.proto.op_type.removeprefix("QLinear")
+    if name == "HardSigmoid":
+        return op.Formula("hardsigmoid", (None, call.get("alpha", 0.2), call.get("beta", 0.5)))
+    if name == "Clip":
         low = None if call.has(1) else call.get("min", -inf)
         high = None if call.has(2) else call.get("max", inf)
-        return op.Formula(function, (None, low, high))
-    is_long_sum = call.operator.name == "Sum" and len(call.inputs) != 2
-    return op.Formula(function) if function and not is_long_sum else None
+        return op.Formula("clip", (None, low, high))
+    return FORMULAS.get(name)
 
 
 def elementwise(kind: Kind, *operands: int, is_test: bool = False) -> Lowering:
