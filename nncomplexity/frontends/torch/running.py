@@ -101,6 +101,8 @@ class RunnableModule(Model):
         """With the rest of the state dict, so that `load_state_dict` takes them."""
         if self._opened.open_choice:
             raise InputError(self._opened.open_choice)
+        if self.holdings.wrappers:
+            raise InputError(f"{self.name} keeps its weights in tensor subclasses. Code its float version.")
         held = self.holdings.by_id
         state = self.module.state_dict(keep_vars=True)
         saved = {name: held[id(value)].tensor for name, value in state.items() if id(value) in held}
