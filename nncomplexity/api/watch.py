@@ -14,7 +14,8 @@ from msgspec.structs import asdict
 from nncomplexity.api.profile import Report
 from nncomplexity.support.errors import InputError, require_extra
 from nncomplexity.watching.order import make_order
-from nncomplexity.watching.summing import raise_what_went_wrong, report_of_journals
+from nncomplexity.watching.seen import raise_what_went_wrong
+from nncomplexity.watching.summing import report_of_journals
 
 STANDARD_ERROR = 2
 

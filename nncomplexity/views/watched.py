@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from nncomplexity.document import Block, Bullets, Cell, Missing, Table
+from nncomplexity.graph import shape_text
 from nncomplexity.report.complexity import ModelReport, Report
 from nncomplexity.report.watched import CallKind, Watched, WatchedSide
 from nncomplexity.support.errors import listing
@@ -32,7 +33,16 @@ def watched_blocks(report: Report, watched: Watched, depth: int | None) -> list[
         blocks.append(_outside(watched, depth or 1))
     rules = sorted({rule for model in report.models for rule in model.rules})
     remarks = [*watched.notes, *([f"The user's own rules counted {listing(rules)}."] if rules else [])]
-    return [*blocks, Bullets("", [*remarks, cells.convention_text(report)])]
+    return [*blocks, Bullets("", [*_inputs(report.models[0]), *remarks, cells.convention_text(report)])]
+
+
+def _inputs(model: ModelReport) -> list[str]:
+    """So that a reader can hold the stated size against what the script really coded."""
+    images = [shape for shape in dict.fromkeys(model.geometry.input_shapes.values()) if len(shape) > 2]
+    images.sort(key=lambda shape: -shape[-1] * shape[-2])
+    return (
+        [f"The {model.name}'s costliest call reads {listing(map(shape_text, images), 3)}."] if images else []
+    )
 
 
 def _kmac(value: float | None, exact: bool, decimals: int = 3) -> Cell:

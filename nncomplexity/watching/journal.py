@@ -35,6 +35,8 @@ class Counted(Line, frozen=True):
     function: str
     model: ModelReport
     shares: dict[str, Share]
+    networks: list[str]
+    """The classes of the outermost modules that it belongs to."""
     largest_tensor: int
     """In elements."""
 

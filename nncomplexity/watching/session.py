@@ -19,6 +19,7 @@ import torch
 from nncomplexity.frontends.torch.watch import hooks
 from nncomplexity.frontends.torch.watch.native import Extensions
 from nncomplexity.frontends.torch.watch.observer import Observer
+from nncomplexity.frontends.torch.watch.stack import remove_notes
 from nncomplexity.frontends.torch.without_cuda import without_cuda
 from nncomplexity.support.patching import replace_attribute
 from nncomplexity.watching.journal import Journal, Remark
@@ -47,6 +48,7 @@ class Session:
         self._tally = Tally(self._order, Journal(folder), self._undo)
         self._observer = Observer(self._order.names, self._tally)
         try:
+            self._undo.callback(remove_notes)
             self._keep_results_the_same()
             self._follow_threads()
             self._follow_endings()

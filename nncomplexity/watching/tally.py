@@ -16,7 +16,7 @@ from nncomplexity.counters.count import Count
 from nncomplexity.counters.streaming import LineBuffers
 from nncomplexity.frontends.custom import rules_from
 from nncomplexity.frontends.torch.holdings import Holdings, Path
-from nncomplexity.frontends.torch.watch.names import ModuleNames, class_name
+from nncomplexity.frontends.torch.watch.names import ModuleNames, Networks, class_name
 from nncomplexity.frontends.torch.watch.replay import Replay
 from nncomplexity.frontends.torch.watch.stack import SideCall
 from nncomplexity.frontends.torch.watch.tape import Modules, Tape
@@ -30,6 +30,7 @@ from nncomplexity.watching.journal import Beside, Called, Counted, Journal, Line
 from nncomplexity.watching.order import Order
 from nncomplexity.watching.shares import Shares, digest
 
+Located = Mapping[int, tuple[nn.Module, Path]]
 MOST_TAPES = 64
 MOST_ENTRIES = 200_000
 """The tapes that are remembered are limited, since a script's values can make every call's tape a new one."""
@@ -55,6 +56,11 @@ class _SeenCount(Count):
         return LineBuffers(obstacle="a watched call is not followed row by row")
 
 
+def _innermost(running: Modules, located: Located) -> tuple[nn.Module | None, Path]:
+    """A module that was made for one use is gone by now, and its work is that of the module around it."""
+    return next((located[each] for each in reversed(running) if each in located), (None, ()))
+
+
 class Tally:
     def __init__(self, order: Order, journal: Journal, undo: ExitStack) -> None:
         self.journal = journal
@@ -65,7 +71,7 @@ class Tally:
         self._names = ModuleNames()
         self._plans: dict[Any, Any] = {}
         self._known: dict[Hashable, tuple[Line, int]] = {}
-        """By tape: what to journal, and the tape's length. The one that was used longest ago is first."""
+        """By tape: what to journal, and the tape's length. The oldest is first."""
         self._journalled: set[tuple[str, int]] = set()
         self._shares = Shares()
 
@@ -78,12 +84,17 @@ class Tally:
     def ended(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> None:
         """Raises nothing: the script must go on as it would unwatched."""
         try:
-            key = (call and (call.side, call.function), tape.key())
-            known = self._known.pop(key, None)
-            line = known[0] if known else self._context.run(self._count, call, tape, dict(modules))
-            self._known[key] = line, len(tape.entries)
-            while not known and len(self._known) > 1 and self._is_full():
-                del self._known[next(iter(self._known))]
+            key = (
+                call and (call.side, call.function, *((n, id(each)) for n, each in modules.items())),
+                tape.key(),
+            )
+            if known := self._known.get(key):
+                line = known[0]
+            else:
+                line = self._context.run(self._count, call, tape, dict(modules))
+                while self._is_full():
+                    del self._known[next(iter(self._known))]
+                self._known[key] = line, len(tape.entries)
         except InputError as error:
             line = Remark("refusal", str(error))
         except Exception:
@@ -103,13 +114,13 @@ class Tally:
             self._has_rules = True
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The real run has given them.
-            located = self._names.located(modules.values())
+            located = self._names.located(modules)
             return self._count_call(call, located) if call else self._count_outside(tape, located)
 
-    def _count_outside(self, tape: Tape, located: Mapping[int, tuple[nn.Module, Path]]) -> Beside:
+    def _count_outside(self, tape: Tape, located: Located) -> Beside:
         @cache
         def path_of(running: Modules) -> Path:
-            root, path = located.get(running[-1], (None, ())) if running else (None, ())
+            root, path = _innermost(running, located)
             return (*map(str, running[:1]), *([] if root is None else [class_name(root)]), *path)
 
         count = self._counted("outside", Replay(tape, Holdings(nn.Module()), self._plans).graph(path_of))
@@ -119,15 +130,15 @@ class Tally:
         work = [OutsideWork("".join(path[:1]), ".".join(path[1:]), n) for path, n in macs.items() if n]
         return Beside(work, count.gaps)
 
-    def _count_call(self, call: SideCall, located: Mapping[int, tuple[nn.Module, Path]]) -> Called:
+    def _count_call(self, call: SideCall, located: Located) -> Called:
         names = {id(root): (self._names.name_of(root), root) for root, _ in located.values()}
-        networks = nn.Module()
+        networks = Networks()
         for name, root in names.values():
             networks.add_module(name, root)
 
         @cache
         def path_of(running: Modules) -> Path:
-            root, path = located[running[-1]] if running else (None, ())
+            root, path = _innermost(running, located)
             return () if root is None else (names[id(root)][0], *path)
 
         replay = Replay(call.tape, Holdings(networks), self._plans)
@@ -145,7 +156,8 @@ class Tally:
             model.outline = outline_of(count) if len(graph.nodes) <= MOST_DRAWN else None
             tensors = [*graph.inputs, *(tensor for node in graph.nodes for tensor in node.outputs)]
             largest = max((tensor.elements for tensor in tensors), default=0)
-            self.journal.write(Counted(kind, call.side, call.function, model, shares, largest))
+            classes = [class_name(root) for _, root in names.values()]
+            self.journal.write(Counted(kind, call.side, call.function, model, shares, classes, largest))
         return Called(kind)
 
     def _counted(self, name: str, graph: Graph) -> Count:

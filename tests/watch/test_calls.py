@@ -118,6 +118,16 @@ def test_a_picture_that_the_largest_tensor_can_hold_is_believed():
     assert sequence(input="64x32").complete
 
 
+@pytest.mark.parametrize(
+    ("beside", "options", "is_withheld"), [(4, {}, False), (5, {}, True), (5, {"encoder": "compress"}, False)]
+)
+def test_a_default_that_finds_only_a_small_part_of_the_codec_is_not_believed(beside, options, is_withheld):
+    codec = Video()
+    report = once(lambda x: [codec.compress(x), *map(codec.refresh, [x] * beside)], **options)
+    assert (report.kmac_per_pixel is None, report.exact) == (is_withheld, not is_withheld)
+    assert not is_withheld or "but in Video.refresh" in report.gaps[0]
+
+
 def test_threads_that_code_side_by_side_keep_their_calls_apart():
     codec = Video()
     with nncomplexity.watch(input="32x16", frames=40) as watch, ThreadPoolExecutor(4) as pool:
@@ -176,6 +186,7 @@ def differentiated(x):
         (x.clone().requires_grad_() ** 2).sum().backward()
 
 
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
 @pytest.mark.parametrize(
     ("work", "cause"),
     [
@@ -188,6 +199,7 @@ def differentiated(x):
         (lambda x: torch.from_numpy(np.rint(9 * x.numpy())), None),
         (lambda x: torch.from_numpy(np.linspace(0, 1, 99)) + x.int().numpy().sum(), None),
         (lambda x: x.int().data_ptr(), None),
+        (lambda x: torch.nested.nested_tensor([x[0, 0], x[0, 1, :4]]) * 2, "cannot be followed"),
     ],
 )
 def test_work_that_cannot_be_seen_is_a_gap_and_an_entropy_coder_is_not(work, cause):

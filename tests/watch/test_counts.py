@@ -11,6 +11,7 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 import nncomplexity
+from nncomplexity.frontends.torch.watch.replay import Replay
 
 PIXELS = 32 * 16
 
@@ -57,6 +58,18 @@ def test_random_networks_cost_what_pytorchs_counter_and_a_report_say(seed):
     (seen,), (reported,) = watched(Wrapped(network)).models, nncomplexity.profile(network, picture).models
     for figure in ("macs_by_kind", "conv_layers", "precision", "parameter_bits", "traffic_bytes"):
         assert getattr(seen, figure) == getattr(reported, figure)
+
+
+def test_a_spelt_out_activation_and_a_hook_that_prepares_weights_are_free():
+    def work(codec, x):
+        y = codec.conv(x)
+        return y * torch.sigmoid(y)
+
+    with pytest.warns(FutureWarning):
+        conv = nn.utils.weight_norm(nn.Conv2d(3, 5, 1))
+    report = watched(Wrapped(work, conv=conv), frames=2)
+    assert [kind.macs_by_module for kind in report.watched.encoder.kinds] == [{"Wrapped.conv": 15 * PIXELS}]
+    assert report.parameters == 15 + 5 + 5
 
 
 def test_memory_holds_the_input_and_what_the_call_keeps():
@@ -134,6 +147,15 @@ def test_torchscript_is_seen_into():
     assert (report.gaps, kind.calls, kind.macs, kind.parameters) == ([], 4, 15 * PIXELS, 20)
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_quantised_layers_are_counted_as_integers():
+    from torch.ao.nn import quantized
+
+    layers = (quantized.Quantize(0.01, 0, torch.quint8), quantized.Conv2d(3, 5, 1), quantized.DeQuantize())
+    report = watched(Wrapped(nn.Sequential(*layers)))
+    assert (report.gaps, report.precision, report.models[0].macs) == ([], "8 (I)", 15 * PIXELS)
+
+
 def test_autocast_gives_the_precision():
     with torch.autocast("cpu", torch.bfloat16):
         report = watched(Wrapped(nn.Conv2d(3, 5, 1)))
@@ -165,6 +187,14 @@ def test_a_plain_tensor_is_a_parameter_only_as_a_layers_weight():
     assert (report.parameters, report.conv_layers) == (15, 1)
 
 
+def test_a_plain_matrix_is_a_weight_only_if_a_module_holds_it():
+    codec, picture = Wrapped(lambda codec, x: codec.basis @ x), torch.rand(16, 32)
+    codec.basis = torch.rand(16, 16)
+    with nncomplexity.watch(input="32x16", frames=1) as watch:
+        codec.compress(picture)
+    assert (watch.report.parameters, watch.report.models[0].macs) == (16 * 16, 16 * PIXELS)
+
+
 def test_weights_that_the_first_call_prepares_count_once():
     def work(codec, x):
         if not hasattr(codec, "fused"):
@@ -187,6 +217,17 @@ def test_networks_that_are_in_use_together_add_and_successive_copies_do_not():
         return watch.report.parameters
 
     assert (parameters(list), parameters(iter)) == (40, 20)
+
+
+def test_modules_made_on_the_way_belong_to_the_one_around_them_and_equal_calls_are_lowered_once(monkeypatch):
+    lowered, lower = [], Replay.graph
+    monkeypatch.setattr(Replay, "graph", lambda *arguments: lowered.append(1) or lower(*arguments))
+    report = watched(
+        Wrapped(lambda codec, x: nn.LeakyReLU()(codec.conv(x)), conv=nn.Conv2d(3, 5, 1)), frames=5
+    )
+    (kind,) = report.watched.encoder.kinds
+    assert kind.macs_by_module == {"Wrapped.conv": 15 * PIXELS, "Wrapped": 5 * PIXELS}
+    assert len(lowered) == 2  # The other is the work outside.
 
 
 def test_calls_that_differ_only_in_a_value_are_one_kind():

@@ -80,6 +80,12 @@ def teach_torchscript() -> None:
     torch.jit._builtins._register_builtin(has_function_of_its_own, "aten::has_torch_function")
 
 
+def holds_anything(module: torch.nn.Module) -> bool:
+    """Also safe while the module is being made."""
+    attributes = vars(module)
+    return bool(attributes.get("_parameters") or attributes.get("_modules") or attributes.get("_buffers"))
+
+
 def version_of(tensor: torch.Tensor) -> int:
     """It grows whenever PyTorch itself writes to the tensor."""
     return 0 if tensor.is_inference() else tensor._version

@@ -1,8 +1,8 @@
 """Names for the script's modules. A script names none, so each outermost one is named after its class."""
 
 import gc
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterator, Mapping
+from itertools import compress, count
 from typing import NamedTuple
 from weakref import ref
 
@@ -17,6 +17,10 @@ class _Known(NamedTuple):
     path: tuple[str, ...]
 
 
+class Networks(nn.Module):
+    """The networks of one call, under their names. It is ours, so it is no module's parent."""
+
+
 class ModuleNames:
     def __init__(self) -> None:
         self._known: dict[int, _Known] = {}
@@ -27,19 +31,19 @@ class ModuleNames:
         root = known.root() if known and known.module() is module else None
         return None if known is None or root is None else (root, known.path)
 
-    def located(self, modules: Iterable[nn.Module]) -> dict[int, tuple[nn.Module, tuple[str, ...]]]:
-        """By id: the outermost module that holds each, and the path from there."""
-        modules = list(modules)
-        if not all(map(self._look_up, modules)):
-            self._survey(modules)
-        return {id(module): self._look_up(module) or (module, ()) for module in modules}
+    def located(self, modules: Mapping[int, nn.Module]) -> dict[int, tuple[nn.Module, tuple[str, ...]]]:
+        """For each module, the outermost one that holds it, and the path from there."""
+        if not all(map(self._look_up, modules.values())):
+            self._survey(list(modules.values()))
+        return {number: self._look_up(module) or (module, ()) for number, module in modules.items()}
 
     def _survey(self, wanted: list[nn.Module]) -> None:
         """A module does not know its parent, and a script may call `codec.analysis` without `codec`."""
-        kinds = set(_with_subclasses(nn.Module))
-        every = [
-            each for each in (*gc.get_objects(), *wanted) if type(each) in kinds and "_modules" in vars(each)
-        ]
+        kinds = set(_with_subclasses(nn.Module)) - {Networks}
+        objects = gc.get_objects()
+        objects += wanted
+        modules = compress(objects, map(kinds.__contains__, map(type, objects)))
+        every = [each for each in modules if "_modules" in vars(each)]
         inner = {id(child) for module in every for _, child in private.children(module)}
         self._known = {}
         for root in sorted(
@@ -55,7 +59,7 @@ class ModuleNames:
         word = class_name(root)
         if own := next((name for name, held in self._roots.items() if held() is root), None):
             return own
-        if word in self._roots and self._roots[word]() is not None:
+        if word in self._roots and self._roots[word]() is not None and any(True for _ in root.parameters()):
             gc.collect()  # A network that the script has dropped may live on in a cycle.
         names = (f"{word}#{number}" if number > 1 else word for number in count(1))
         name = next(name for name in names if name not in self._roots or self._roots[name]() is None)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -15,46 +14,24 @@ from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.source_lines import place_now
 from nncomplexity.frontends.torch.values import tensors_in
 from nncomplexity.frontends.torch.watch import hooks
-from nncomplexity.frontends.torch.watch.native import Excursions, pointer_gap
-from nncomplexity.frontends.torch.watch.stack import CallStack, Place, SideCall
+from nncomplexity.frontends.torch.watch.functions import (
+    DIFFERENTIATES,
+    FREE_OUTSIDE,
+    MAKES,
+    ORDINARY,
+    READING,
+    SILENT,
+    WRITES,
+    entry_for_making,
+    kind_of,
+    name_of,
+    note_leaving,
+)
+from nncomplexity.frontends.torch.watch.stack import CallStack, Place, SideCall, noted_frames
 from nncomplexity.frontends.torch.watch.tape import Tape
 
 LONGEST_OUTSIDE = 2000
 """Entries after which the tape of the work outside both sides is lowered, so that it cannot grow."""
-LARGEST_LITERAL = 64
-"""Elements. A larger tensor that is made from Python's numbers is data, such as decoded symbols."""
-
-ORDINARY, SILENT, MOVES, WRITES, READS, MAKES, POINTS, DIFFERENTIATES = range(8)
-_NAMES = {
-    SILENT: "shape dtype device ndim layout is_cuda is_cpu is_meta requires_grad is_leaf grad size dim "
-    "grad_fn numel nelement stride __len__ is_floating_point is_complex is_contiguous element_size is_nested "
-    "is_sparse is_quantized _version __hash__ _set_grad_enabled __repr__ __format__ requires_grad_ "
-    "share_memory_ record_stream _base _has_compatible_shallow_copy_type",
-    MOVES: "empty empty_like zeros ones zeros_like ones_like rand randn detach data to half float cpu cuda "
-    "__getitem__ clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__",
-    WRITES: "__setitem__",
-    READS: "item tolist numpy __array__ __bool__ __int__ __float__ __index__",
-    MAKES: "tensor as_tensor asarray new_tensor lift_fresh",
-    POINTS: "data_ptr __dlpack__ __cuda_array_interface__",
-    DIFFERENTIATES: "backward",
-}
-_KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-ARRIVAL, READING = "arrival", "reading"
-"""Entries for values that enter and leave PyTorch."""
-
-
-def name_of(function: Any) -> str:
-    name = getattr(function, "__name__", str(function))
-    return function.__self__.__name__ if name in ("__get__", "__set__") else name.partition(".")[0]
-
-
-def _kind_of(function: Any) -> int:
-    name = name_of(function)
-    if function is torch.autograd.grad:
-        return DIFFERENTIATES
-    if str(function).startswith("profiler."):
-        return SILENT
-    return _KINDS.get(name, WRITES if name.endswith("_") and not name.endswith("__") else ORDINARY)
 
 
 class Listener(Protocol):
@@ -85,7 +62,7 @@ class Observer:
     def forget(self) -> None:
         """Start with nothing, as a forked process must."""
         self._lock = threading.RLock()
-        self._calls: dict[SideCall, Excursions] = {}
+        self._calls: dict[SideCall, None] = {}
         self._outside = Tape()
         self._full: list[Tape] = []
         """Tapes of outside work that wait for another thread to finish its entry."""
@@ -126,12 +103,12 @@ class Observer:
 
     def add_gap(self, gap: str) -> None:
         with self._lock:
-            self._tape_at(self._place(), ()).gaps[gap] = None
+            self._tape_at(self._place(), ()).add_gap(gap)
 
     def run(self, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         kind = self._kinds.get(function)
         if kind is None:
-            kind = self._kinds[function] = _kind_of(function)
+            kind = self._kinds[function] = kind_of(function)
         thread = self.thread
         if kind == SILENT or thread.is_busy or not self.is_running:
             return function(*args, **kwargs)
@@ -139,31 +116,34 @@ class Observer:
         lifted = hooks.pop_dispatch_mode(None) if hooks.count_dispatch_modes() == 1 else None
         if lifted is not None and type(lifted) is not _Operators:
             lifted = hooks.push_dispatch_mode(lifted)
-        thread.is_busy, tape = True, None
+        thread.is_busy, tape, entry = True, None, None
         try:
             with self._lock:
                 place = self._stack.place(sys._getframe(2))
-                tape = self._tape_at(place, args)
+                call = place.call
+                tape = call.tape if call and call in self._calls else self._tape_at(place, args)
                 tape.writers.append(None)
-                is_noted = tape is not self._outside or kind not in (MOVES, READS, MAKES, POINTS)
-                if is_noted and kind != MAKES:
-                    frozen = tape.freeze(args), tape.freeze(kwargs.items()) if kwargs else ()
+                try:
+                    if kind not in FREE_OUTSIDE or tape is not self._outside:
+                        entry = () if kind == MAKES else tape.begin_entry(function, args, kwargs)
+                except Exception as error:
+                    tape.add_gap(_unrecordable(function, error))
             returned = function(*args, **kwargs)
-            if not is_noted:
+            if entry is None:
                 return returned
             with self._lock:
-                results = (returned,) if type(returned) is Tensor else tensors_in(returned)
-                if kind == MAKES:
-                    function, frozen = self._made(tape, function, args, kwargs, returned)
-                elif kind > WRITES:
-                    function = self._left(tape, kind, args, returned)
-                elif not results and kind == ORDINARY and not hasattr(function, "_schema"):
-                    function = None
-                if function:
-                    first, is_cast = len(tape.tensors), hooks.is_autocast_on()
-                    tape.entries.append(
-                        (function, *frozen, place.modules, first, tape.number(results), is_cast)
-                    )
+                try:
+                    results = (returned,) if type(returned) is Tensor else tensors_in(returned)
+                    if kind == MAKES:
+                        entry = entry_for_making(tape, function, args, kwargs, returned)
+                    elif kind > WRITES:
+                        note_leaving(tape, kind, args, returned)
+                        entry = () if kind == DIFFERENTIATES else (READING, *entry[1:])
+                    if entry and (results or kind != ORDINARY or hasattr(function, "_schema")):
+                        first, is_cast = len(tape.tensors), hooks.is_autocast_on()
+                        tape.entries.append((*entry, place.modules, first, tape.number(results), is_cast))
+                except Exception as error:
+                    tape.add_gap(_unrecordable(function, error))
             return returned
         finally:
             thread.is_busy = False
@@ -171,29 +151,6 @@ class Observer:
                 tape.writers.pop()
             if lifted is not None:
                 hooks.push_dispatch_mode(lifted)
-
-    def _made(self, tape: Tape, function: Any, args: Any, kwargs: Any, made: Tensor) -> tuple[Any, ...]:
-        given = kwargs.get("data", args[name_of(function) == "new_tensor"] if args else None)
-        is_lifted = name_of(function) == "lift_fresh"
-        is_small = made.numel() <= LARGEST_LITERAL
-        if not is_lifted and (isinstance(given, Tensor) or (is_small and not isinstance(given, np.ndarray))):
-            return function, (tape.freeze(args), tape.freeze(kwargs.items()))
-        if made.numel() > 1 and (excursions := self._excursions(tape)):
-            _add(tape, excursions.gap_on_arrival(made))
-        return ARRIVAL, ((), ())
-
-    def _left(self, tape: Tape, kind: int, args: Any, returned: object) -> str | None:
-        if kind == DIFFERENTIATES:
-            _add(tape, f"Gradients are computed at {place_now()}, and a backward pass cannot be counted.")
-            return None
-        if kind == POINTS:
-            _add(tape, pointer_gap(args[0], sys._getframe(3).f_code.co_filename))
-        elif excursions := self._excursions(tape):
-            excursions.leave(args[0], returned)
-        return READING
-
-    def _excursions(self, tape: Tape) -> Excursions | None:
-        return next((each for call, each in self._calls.items() if call.tape is tape), None)
 
     def _tape_at(self, place: Place, args: Any) -> Tape:
         call = place.call
@@ -204,8 +161,8 @@ class Observer:
             others = (each for each in self._calls if each.thread != thread)
             call = next((each for each in others if any(map(each.tape.has_made, given))), None)
         elif call is not None and call not in self._calls:
-            _add(
-                self._outside, f"{call.function} forks a process that works for it. Do that work in threads."
+            self._outside.add_gap(
+                f"{call.function} forks a process that works for it. Do that work in threads."
             )
             call = None
         if call is not None:
@@ -225,7 +182,7 @@ class Observer:
         self._close_finished()
         self._close_outside()
         self._unsettle()
-        self._calls[call] = Excursions()
+        self._calls[call] = None
 
     def _close_finished(self) -> None:
         for call in [call for call in self._calls if call.place() is None and not call.tape.writers]:
@@ -233,8 +190,9 @@ class Observer:
 
     def _close(self, call: SideCall) -> None:
         with hooks.aside():
-            _add(call.tape, self._calls.pop(call).gap_at_end())
-        next(self._hand_in(call, call.tape, call.modules))
+            call.tape.add_gap(call.tape.excursions.gap_at_end())
+        del self._calls[call]
+        next(self._hand_in(call, call.tape, call.modules()))
 
     def _hand_in(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> Iterator[None]:
         """A generator forgets its caller. So no traceback made inside can keep the script's frames alive."""
@@ -256,10 +214,10 @@ class Observer:
             was_busy, self.thread.is_busy = self.thread.is_busy, True
             try:
                 self._close_finished()
-                running = {place.call for place in _running_places()} if is_last else set()
+                running = {place.call for _, place in noted_frames()} if is_last else set()
                 for call in list(self._calls) if is_last else ():
                     if call in running:
-                        _add(call.tape, f"{call.function} was stopped before it returned. Let it finish.")
+                        call.tape.add_gap(f"{call.function} was stopped before it returned. Let it finish.")
                     self._close(call)
                 self._close_outside(is_last)
                 if not (self._is_settled or self._calls or self._full):
@@ -269,18 +227,9 @@ class Observer:
                 self.thread.is_busy = was_busy
 
 
-def _add(tape: Tape, gap: str | None) -> None:
-    if gap:
-        tape.gaps[gap] = None
-
-
-def _running_places() -> Iterator[Place]:
-    frame: Any
-    for frame in sys._current_frames().values():
-        while frame is not None:
-            if type(frame.f_trace) is Place:
-                yield frame.f_trace
-            frame = frame.f_back
+def _unrecordable(function: Any, error: Exception) -> str:
+    """As for nested tensors, which have no shape. The script must go on all the same."""
+    return f"{name_of(function)} at {place_now()} cannot be followed ({str(error).partition('.')[0]})."
 
 
 class _Functions(TorchFunctionMode):

@@ -1,5 +1,6 @@
 """Lowers a tape: its functions run again, on the tracer's tensors, which have shapes and no data."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import torch
 
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.holdings import Holdings, Path, hold, memory_of
-from nncomplexity.frontends.torch.layouts import dense, element_type
+from nncomplexity.frontends.torch.layouts import Layout, dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
 from nncomplexity.frontends.torch.operators import operator_of
 from nncomplexity.frontends.torch.plans import Plan
@@ -16,11 +17,12 @@ from nncomplexity.frontends.torch.scopes import Scopes
 from nncomplexity.frontends.torch.shadow import Value
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.frontends.torch.values import UnavailableError, tensors_in
+from nncomplexity.frontends.torch.watch.functions import ARRIVAL, READING, name_of
 from nncomplexity.frontends.torch.watch.fused import SPELT_OUT
-from nncomplexity.frontends.torch.watch.observer import ARRIVAL, READING, name_of
 from nncomplexity.frontends.torch.watch.tape import Entry, Modules, Tape, thaw
 from nncomplexity.graph import Graph, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
+from nncomplexity.graph.flow import LEARNED_ROLES
 from nncomplexity.graph.model import MOST_NODES
 from nncomplexity.support.errors import InputError
 
@@ -28,19 +30,9 @@ aten: Any = torch.ops.aten
 QUESTIONS = (aten.item.default, aten._local_scalar_dense.default, aten.is_nonzero.default)
 ANY_NUMBER = 0.5
 """Stands for a real number that a function takes out of a tensor. The shapes show if it mattered."""
-SETS_A_LAYER_UP = (Role.WEIGHT, Role.BIAS, Role.SCALE)
 MOST_PLANS = 20_000
 READS_VALUES = "it depends on values that are not kept"
-SELECTING = (
-    "__getitem__",
-    "__setitem__",
-    "one_hot",
-    "tensor",
-    "as_tensor",
-    "arange",
-    "linspace",
-    "index_put_",
-)
+SELECTING = re.compile("__[gs]etitem__|index_put_?|one_hot|(as_|new_)?tensor|arange|linspace|full")
 """Functions that have no MACs, whatever values they read."""
 
 
@@ -112,7 +104,8 @@ class Replay(Tracer):
                 self._numbers[id(shadow)] = self._tape.numbers[slot]
             return self._as_cast(shadow, entry) if entry.under_autocast else shadow
 
-        args, kwargs = thaw(entry.arguments, tensor_in), dict(thaw(entry.keywords, tensor_in))
+        args = thaw(entry.arguments, tensor_in)
+        kwargs = dict(zip(entry.keywords[0], thaw(entry.keywords[1], tensor_in), strict=True))
         name, start = name_of(entry.function), len(self.nodes)
         record: op.Operation
         if entry.function is READING:
@@ -140,7 +133,7 @@ class Replay(Tracer):
             record = op.Unknown(f"cannot be followed ({self.halt or str(error).partition(chr(10))[0]})")
             self.halt = ""
         del self.nodes[start:]
-        self._stand_in(name, op.Indexing() if name in SELECTING else record, operands, entry)
+        self._stand_in(name, op.Indexing() if SELECTING.fullmatch(name) else record, operands, entry)
 
     def _as_cast(self, operand: torch.Tensor, entry: Entry) -> torch.Tensor:
         """Autocast differs by device, but what it did shows in the type of the result."""
@@ -165,7 +158,8 @@ class Replay(Tracer):
                 self.leaf(dense(tuple(shape), dtype), tensor, _unavailable, varying)
             )
 
-    def number_of(self, tensor: torch.Tensor) -> Any:
+    def term_of(self, tensor: torch.Tensor) -> Any:
+        """The script has made its decisions, so a function that asks for a value gets a plain one."""
         with private.Untraced():
             if id(tensor) in self._numbers:
                 return self._numbers[id(tensor)].item()
@@ -173,16 +167,25 @@ class Replay(Tracer):
                 return ANY_NUMBER
         raise ValueError(READS_VALUES)
 
+    def truth_of(self, tensor: torch.Tensor) -> bool:
+        return bool(self.term_of(tensor))
+
+    def _read_out(self, tensor: torch.Tensor) -> Any:
+        raise ValueError(READS_VALUES)
+
+    def add_gap(self, reason: str) -> None:
+        raise ValueError(reason)
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func in QUESTIONS:
-            return self.number_of(args[0])
+            return self.term_of(args[0])
         if not private.is_higher_order(func) and (operator := operator_of(func)).is_built_in:
             masks = (t.dtype.itemsize == 1 for t in tensors_in(args[1:]))
             if operator.reads_values and (operator.name != "index" or any(masks)):
                 raise _SelectsError
         return super().__torch_dispatch__(func, types, args, kwargs)
 
-    def run_for_real(self, plan: Plan, values: Sequence[Value], given: Any) -> Any:
+    def _run_for_real(self, plan: Plan, values: Sequence[Value], given: Any) -> Any:
         """The real run has been made: the tape says what it returned."""
         if plan.operator.is_built_in:
             raise ValueError(READS_VALUES)
@@ -199,11 +202,9 @@ class Replay(Tracer):
         return self.record(plan, values, given)
 
     def _welcome(self, slot: int) -> torch.Tensor:
-        (layout, parameter), real = self._tape.newcomers[slot], self._tape.tensors[slot]()
-        with private.Untraced():
-            is_held = real is not None and memory_of(real) in self.holdings.by_memory
-            is_held = is_held and (tuple(real.shape), real.dtype) == (layout.shape, layout.dtype)  # type: ignore[union-attr]
-        if real is not None and is_held:
+        (shape, strides, dtype, parameter), real = self._tape.newcomers[slot], self._tape.tensors[slot]()
+        layout = Layout(tuple(shape), strides, dtype)
+        if real is not None and self._is_held(real, layout):
             value = self.value_of(real)
         else:
             tensor = Tensor(f"input {len(self._given) + 1}", layout.shape, element_type(layout.dtype))
@@ -217,6 +218,14 @@ class Replay(Tracer):
                 self._given[tensor] = slot
         self._shadows[slot] = self.shadow_of(value)
         return self._shadows[slot]
+
+    def _is_held(self, real: torch.Tensor, layout: Layout) -> bool:
+        """Whether it is a module's weight or buffer, and still as the tape saw it."""
+        with private.Untraced():
+            is_unchanged = (real.shape, real.dtype) == (layout.shape, layout.dtype)
+            return is_unchanged and (
+                id(real) in self.holdings.by_id or memory_of(real) in self.holdings.by_memory
+            )
 
     def _store(self, tensor: Tensor, slot: int, learned: bool) -> None:
         tensor.stored = Stored(learned)
@@ -234,8 +243,10 @@ class Replay(Tracer):
             for position, (tensor, role) in enumerate(zip(node.inputs, node.roles, strict=True)):
                 if (origin := origins.get(tensor)) is None:
                     continue
-                is_matrix = role is Role.FACTOR and position > 0 and len(origin.shape or ()) == 2
-                if (role in SETS_A_LAYER_UP or is_matrix) and not origin.stored:
+                is_matrix = role is Role.FACTOR and len(origin.shape or ()) == 2
+                if is_matrix and (node.operator, position) != ("linear", 1):  # Either factor could be data.
+                    is_matrix = id(self._tape.tensors[self._given[origin]]()) in self.holdings.attribute_names
+                if (role in LEARNED_ROLES or is_matrix) and not origin.stored:
                     self._store(origin, self._given[origin], learned=False)
                 elif position == 0 and isinstance(node.operations[0], op.Movement):
                     origins.update(dict.fromkeys(node.outputs, origin))

@@ -6,18 +6,19 @@ returns. So a frame holds our note on it, in the slot for a debugger, and the no
 
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
 from weakref import WeakValueDictionary, ref
 
 from torch import nn
 
+from nncomplexity.frontends.torch.watch import hooks
 from nncomplexity.frontends.torch.watch.tape import Modules, Tape
 from nncomplexity.report.watched import DEFAULT_METHODS
 
 _PLUMBING = ("_wrapped_call_impl", "_conv_forward", "__torch_function__", "__torch_dispatch__", "__getattr__")
-_UNINTERESTING, _METHOD, _NAMED = range(3)
+_UNINTERESTING, _METHOD, _CALLS_FORWARD, _NAMED = range(4)
 
 
 class Place:
@@ -46,8 +47,22 @@ class SideCall:
         """Dead once the call has returned."""
         self.thread = threading.get_ident()
         self.tape = Tape()
-        self.modules: dict[int, nn.Module] = {}
-        """Those that ran. They are kept until the tape is lowered."""
+        self._numbers: dict[int, int] = {}
+        self._modules: list[ref[nn.Module]] = []
+        self._kept: list[nn.Module] = []
+
+    def number_of(self, module: nn.Module) -> int:
+        """Unlike its id, this is the same in each call, also for one that is made anew: `nn.Sigmoid()(x)`."""
+        number = self._numbers.get(id(module))
+        if number is None or self._modules[number]() is not module:
+            number = self._numbers[id(module)] = len(self._modules)
+            self._modules.append(ref(module))
+            if hooks.holds_anything(module):
+                self._kept.append(module)  # The script may drop it before the tape is lowered.
+        return number
+
+    def modules(self) -> dict[int, nn.Module]:
+        return {number: each for number, held in enumerate(self._modules) if (each := held()) is not None}
 
 
 OUTSIDE = Place(None, ())
@@ -79,15 +94,20 @@ class CallStack:
 
     def place(self, frame: FrameType | None) -> Place:
         kinds, new, place = self._kinds, [], OUTSIDE
+        callee: CodeType | None = None
         while frame is not None:
-            kind = kinds.get(id(frame.f_code))
-            if kind or (kind is None and self._classify(frame.f_code)):
+            code = frame.f_code
+            kind = kinds.get(id(code))
+            if kind is None:
+                kind = self._classify(code)
+            # Below `forward`, the module is known already. Below a hook, only its caller can tell it.
+            if kind and not (kind == _CALLS_FORWARD and callee and callee.co_name == "forward"):
                 if type(note := frame.f_trace) is Place:
                     # A thread that a call has started works for it, but only until that call returns.
                     place = OUTSIDE if note.call and note.call.place() is None else note
                     break
                 new.append(frame)
-            frame = frame.f_back
+            frame, callee = frame.f_back, code
         for frame in reversed(new):
             code = frame.f_code
             owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
@@ -97,18 +117,21 @@ class CallStack:
                 name = f"{type(owner).__name__}.{code.co_name}" if is_method else code.co_name
                 place.call, place.modules = SideCall(side, name, place), ()
                 self._on_call(place.call)
-            if isinstance(owner, nn.Module) and (not place.modules or place.modules[-1] != id(owner)):
-                if not (place.call or place.modules):
-                    place.modules = (
-                        f"{type(owner).__name__}.{code.co_name.replace('_call_impl', 'forward')}",
-                    )
-                place.modules = (*place.modules, id(owner))
-                (place.call.modules if place.call else self.outside_modules)[id(owner)] = owner
+            if not isinstance(owner, nn.Module):
+                continue
+            if place.call:
+                place.modules += (place.call.number_of(owner),)
+            else:
+                method = f"{type(owner).__name__}.{code.co_name.replace('_call_impl', 'forward')}"
+                place.modules = (*(place.modules or [method]), id(owner))
+                self.outside_modules[id(owner)] = owner
         return place
 
     def _classify(self, code: CodeType) -> int:
         is_method = code.co_varnames[:1] == ("self",) and code.co_name not in _PLUMBING
         kind = _NAMED if code.co_name in self._wanted else _METHOD if is_method else _UNINTERESTING
+        if code.co_name == "_call_impl":
+            kind = _CALLS_FORWARD
         self._codes.append(code)
         self._kinds[id(code)] = kind
         return kind
@@ -122,6 +145,21 @@ class CallStack:
             elif not owner or any(f".{name}".endswith(f".{owner}") for name in _owners(frame, first)):
                 return side
         return None
+
+
+def noted_frames() -> Iterator[tuple[FrameType, Place]]:
+    """Those that are running, in any thread."""
+    frame: FrameType | None
+    for frame in sys._current_frames().values():
+        while frame is not None:
+            if type(note := frame.f_trace) is Place:
+                yield frame, note
+            frame = frame.f_back
+
+
+def remove_notes() -> None:
+    for frame, note in noted_frames():
+        frame.f_trace = note.debugger
 
 
 def _owners(frame: FrameType, first: object) -> list[str]:

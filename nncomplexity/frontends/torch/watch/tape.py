@@ -8,15 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nncomplexity.frontends.torch.layouts import Layout, layout_of
+from nncomplexity.frontends.torch.layouts import layout_of
 from nncomplexity.frontends.torch.watch.hooks import is_transformed
+from nncomplexity.frontends.torch.watch.native import Excursions
 
 _PLAIN = frozenset(
     {int, str, type(None), type(...), torch.dtype, torch.device, torch.layout, torch.memory_format}
 )
+TRANSFORMED = "torch.func (vmap, grad) hides the size of its work. Write that step without it."
 Results = tuple[tuple[torch.Size, torch.dtype], ...]
 Modules = tuple[Any, ...]
-"""The ids of the running modules, outermost first. Outside both sides, the outermost method's name leads."""
+"""A number for each running module, outermost first. Outside both sides, the first method's name leads."""
 
 
 class Entry(NamedTuple):
@@ -24,7 +26,8 @@ class Entry(NamedTuple):
 
     function: Any
     arguments: tuple[Any, ...]
-    keywords: tuple[Any, ...]
+    keywords: tuple[tuple[str, ...], tuple[Any, ...]]
+    """Their names, and their values."""
     modules: Modules
     first_slot: int
     """Tensors are numbered as they appear. The results have this number and those after it."""
@@ -32,12 +35,9 @@ class Entry(NamedTuple):
     under_autocast: bool
 
 
-class Newcomer(NamedTuple):
-    """A tensor that was made before the tape began: an input, a state or a weight."""
-
-    layout: Layout
-    parameter: int
-    """Its id if it is a parameter, so that two copies of one network give different tapes. Else 0."""
+Newcomer = tuple[torch.Size, tuple[int, ...], torch.dtype, int]
+"""A tensor that was made before the tape began, such as an input, a state or a weight: its shape, strides
+and type. The last is a parameter's id, so that two copies of a network give different tapes, or else 0."""
 
 
 class Tape:
@@ -49,6 +49,7 @@ class Tape:
         self.numbers: dict[int, Tensor] = {}
         """Single integers by slot. Code passes them as sizes, so a replay needs their values."""
         self.gaps: dict[str, None] = {}
+        self.excursions = Excursions()
         self.writers: list[None] = []
         """An item for each thread that has begun an entry."""
         self._slots: dict[int, int] = {}
@@ -59,6 +60,18 @@ class Tape:
     def has_made(self, tensor: object) -> bool:
         slot = self._slots.get(id(tensor))
         return slot is not None and self.tensors[slot]() is tensor and slot not in self.newcomers
+
+    def add_gap(self, gap: str | None) -> None:
+        if gap:
+            self.gaps[gap] = None
+
+    def begin_entry(self, function: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """Before the function runs, since it may change the shapes of its arguments."""
+        return (
+            function,
+            self.freeze(args),
+            (tuple(kwargs), self.freeze(kwargs.values())) if kwargs else ((), ()),
+        )
 
     def freeze(self, arguments: Any) -> tuple[Any, ...]:
         """Arguments in a form that can be compared. All but the plainest are a tuple led by their type."""
@@ -72,6 +85,8 @@ class Tape:
                 if slot is None or self.tensors[slot]() is not argument:
                     slot = self._welcome(argument)
                 frozen.append((Tensor, slot))
+            elif kind is tuple and _PLAIN.issuperset(map(type, argument)):
+                frozen.append((tuple, argument))
             elif kind is float or kind is bool:
                 frozen.append((kind, argument))
             elif issubclass(kind, (tuple, list)):
@@ -92,13 +107,16 @@ class Tape:
         return object, argument
 
     def _welcome(self, tensor: Tensor) -> int:
-        if is_transformed(tensor):
-            self.gaps["torch.func (vmap, grad) hides the size of its work. Write that step without it."] = (
-                None
-            )
-        slot = len(self.tensors)
-        self.newcomers[slot] = Newcomer(layout_of(tensor), id(tensor) * isinstance(tensor, nn.Parameter))
-        self.number((tensor,))
+        key, slot, dtype = id(tensor), len(self.tensors), tensor.dtype
+        strides = tensor.stride() if tensor.layout is torch.strided else layout_of(tensor).strides
+        is_parameter = issubclass(type(tensor), nn.Parameter)
+        self.newcomers[slot] = tensor.shape, strides, dtype, key * is_parameter
+        if is_parameter:
+            self._slots[key] = slot
+            self.tensors.append(ref(tensor))
+        else:
+            self.number((tensor,))
+            self.add_gap(TRANSFORMED if is_transformed(tensor) else None)
         return slot
 
     def number(self, tensors: Any) -> Results:
