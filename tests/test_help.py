@@ -12,11 +12,11 @@ def test_every_option_is_listed_once(cli, name):
         for line in cli(name, "-h").stdout.splitlines()
         if line[:3] == "  -"
     ]
-    listed = [words[0] for words in lines if words[0] != "-h,"]
+    listed = [words[0].rstrip(",") for words in lines if words[0] != "-h,"]
     options = [
         each for each in main.get_command(None, name).params if each.opts[0][0] == "-" and not each.hidden
     ]
-    assert sorted(listed) == sorted(option.opts[-1] for option in options)
+    assert sorted(listed) == sorted(max(option.opts, key=len) for option in options)
 
 
 def test_options_stand_under_their_heading(cli):
