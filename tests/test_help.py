@@ -1,5 +1,7 @@
 """`--help`."""
 
+import re
+
 import pytest
 
 from nncomplexity.cli.main import main
@@ -7,12 +9,8 @@ from nncomplexity.cli.main import main
 
 @pytest.mark.parametrize("name", main.list_commands(None))
 def test_every_option_is_listed_once(cli, name):
-    lines = [
-        line.removeprefix("  -o,").split()
-        for line in cli(name, "-h").stdout.splitlines()
-        if line[:3] == "  -"
-    ]
-    listed = [words[0].rstrip(",") for words in lines if words[0] != "-h,"]
+    sections = re.split(r"\n\w[\w ]+:\n", cli(name, "-h").stdout, maxsplit=1)[1]
+    listed = [flag for flag in re.findall(r"^  (?:-\w, )?(--[\w-]+)", sections, re.M) if flag != "--help"]
     options = [
         each for each in main.get_command(None, name).params if each.opts[0][0] == "-" and not each.hidden
     ]

@@ -25,7 +25,7 @@ from nncomplexity.writers import FORMAT_OF_ENDING
 
 File = str | os.PathLike[str]
 PerWeight = File | Mapping[str, Any]
-COUNTING_OPTIONS = ("convention", "sparse", "precision")
+COUNTING_OPTIONS = ("convention", "sparse", "precision", "fps")
 WEIGHT_ENDINGS = (".safetensors", ".npz", ".pt", ".pth", ".ckpt", ".bin", ".tar")
 MODEL_ENDINGS = (".onnx", ".sadl", ".py", ".safetensors", ".npz", ".pt", ".pth", ".pt2", ".ckpt")
 

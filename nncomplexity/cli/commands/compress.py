@@ -9,7 +9,7 @@ from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, output_options
 from nncomplexity.support.errors import InputError
 
-COUNTING_ONLY = ("convention", "sparse", "precision", "extension", "chroma", "frames", "per")
+COUNTING_ONLY = ("convention", "sparse", "precision", "extension", "chroma", "frames", "per", "fps")
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
