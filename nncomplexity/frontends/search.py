@@ -22,6 +22,10 @@ FAILED = "failed"
 Answers = tuple[int, ...]
 
 
+class LessonError(Exception):
+    """A run has learnt something that the runs before it needed."""
+
+
 class Outcome(Protocol):
     graph: Graph
     """As far as the run came."""
@@ -111,6 +115,19 @@ class Search(Generic[Run]):
     def is_complete(self) -> bool:
         return bool(self.runs) and not self.is_refuted and not self._untried()
 
+    @property
+    def gap(self) -> str:
+        """Why the search is not complete."""
+        if self.is_refuted:
+            return (
+                "The model does not repeat its decisions from one run to the next, so its paths cannot be "
+                "searched. Let them depend on its inputs and its own attributes only."
+            )
+        return (
+            f"The model's decisions depend on each other, and its paths pass the limit of {MOST_RUNS:,} "
+            f"runs or {MOST_TRACED:,} operators. Count a smaller --block, or one part of the model."
+        )
+
     def follow(self, answers: Answers) -> Run:
         if answers in self.runs:
             return self.runs[answers][1]
@@ -121,7 +138,8 @@ class Search(Generic[Run]):
         self._open.update(dict.fromkeys(fork for fork, _ in route.turns))
         self.runs[tuple(answer for _, answer in route.turns)] = (route.turns, run)
         self.nodes += len(run.graph.nodes)
-        self._ticker.tick(len(self.runs))
+        if len(self.runs) > 1:
+            self._ticker.tick(len(self.runs))
         return run
 
     def _untried(self) -> list[Answers]:

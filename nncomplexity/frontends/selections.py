@@ -6,22 +6,24 @@ Masks that exclude each other, such as `m` and `~m`, cannot both take everything
 import re
 from collections.abc import Hashable, Iterable, Sequence
 
+from nncomplexity.frontends.search import LessonError
 from nncomplexity.frontends.unknowns import Choose, Knowledge, Term
 from nncomplexity.graph import Node, Tensor, every_node
 from nncomplexity.graph import operations as op
 
+SELECTIONS = ("selections take nothing", "selections take all that they can")
 SCATTERS = re.compile("scatter|put|index_(copy|add|fill)|update", re.IGNORECASE)
 
 
 class Rivals:
     """The masks of one run."""
 
+    WORDS = ("the mask takes nothing", "the mask takes everything")
+
     def __init__(self, knowledge: Knowledge, known: set[Hashable]) -> None:
         """`known` holds the places at which earlier runs have met masks that exclude each other."""
         self._knowledge, self._known = knowledge, known
         self._places: dict[Term, set[Hashable]] = {}
-        self.are_new = False
-        """More such places were found, so the run must start again."""
 
     def take_all(self, mask: Term, place: Hashable, choose: Choose) -> bool:
         """Whether this mask is the one that is true everywhere."""
@@ -31,7 +33,7 @@ class Rivals:
         is_possible = self._knowledge.assume(mask, True)
         if not is_possible and any(earlier):
             self._known.update([place], *earlier)
-            self.are_new = True
+            raise LessonError
         for places in earlier if is_possible else ():
             places.add(place)
         return is_possible

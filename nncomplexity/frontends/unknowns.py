@@ -67,7 +67,7 @@ def linear_form(term: Any) -> tuple[Term | None, float, float]:
         (left, a, b), (right, c, d) = map(linear_form, term.parts)
         combine = FUNCTIONS[term.operation]
         return left or right, a * d + b * c if term.operation == "mul" else combine(a, c), combine(b, d)
-    return term, 1, 0
+    return linear_form(term.parts[0]) if term.operation == "float" else (term, 1, 0)
 
 
 def span_of(operation: str, spans: Sequence[Span]) -> Span:
@@ -143,6 +143,8 @@ class Knowledge:
         terms = [part for part in parts if isinstance(part, Term)]
         if not terms:
             return FUNCTIONS[operation](*parts)
+        if operation == ("trunc" if terms[0].is_whole else "float"):
+            return terms[0]
         key = (operation, *parts, *map(type, parts))
         if key not in self._terms:
             are_whole = all(
@@ -257,6 +259,9 @@ class Knowledge:
             left, right = self.apply("sub", left, right), 0
         if (left.operation or left.known) and self.can_evaluate(left):
             return bool(FUNCTIONS[test](self.evaluate(left, choose), right))
+        base, factor, offset = linear_form(left)
+        if base and factor and math.isfinite(factor + offset):
+            test, left, right = test if factor > 0 else MIRRORED[test], base, (right - offset) / factor
         outcomes = {True: _where(test, right), False: _where(OPPOSITE[test], right)}
         possible = [each for each in outcomes if _common(self._spans(left), outcomes[each], left.is_whole)]
         answer: bool = choose(left, possible) if len(possible) > 1 else any(possible)

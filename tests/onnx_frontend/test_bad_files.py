@@ -102,8 +102,8 @@ def test_a_faulty_rule_is_refused(mystery, cost):
 
 
 def test_a_size_that_depends_on_values_is_unknown():
-    text = "i = NonZero (x)  f = Cast <to=1> (i)  y = Mul (f, f)"
-    assert "depends on the input's values" in profile(model("(float[4,4] x) => (float[] y)", text)).gaps[0]
+    text = "m = ReduceMax (x)  n = Cast <to=7> (m)  f = Expand (x, n)  y = Mul (f, f)"
+    assert "depends on the input's values" in profile(model("(float[1] x) => (float[] y)", text)).gaps[0]
 
 
 def mutated(seed):

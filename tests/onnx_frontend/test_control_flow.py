@@ -36,11 +36,11 @@ def test_a_branch_on_a_size_costs_the_arm_that_runs():
     assert count(model(X, f"{condition} y = {branches('u')}", w=W, u=W)).models[0].macs == STEP
 
 
-def test_arms_of_different_shapes_are_exact_only_at_the_end():
+def test_arms_of_different_shapes_are_each_followed_to_the_end():
     body = f"{IS_POSITIVE} y = {branches('u')}"
     assert count(model(X, body, w=W, u=(12, 4, 1, 1))).models[0].macs == 3 * STEP
     later = model("(float[1,4,6,5] x) => (float[] r)", f"{body} r = Mul (y, y)", w=W, u=(12, 4, 1, 1))
-    assert not count(later).complete
+    assert (profile(later).complete, profile(later).models[0].macs) == (True, 3 * STEP + 12 * 30)
 
 
 @pytest.mark.parametrize("trips", [0, 1, 7, 10**12])
@@ -188,4 +188,5 @@ def test_a_name_inside_a_function_is_not_the_output_of_that_name():
         s = Shape <start=1, end=2> (y)
         n = Constant <value_ints=[1200]> () k = Div (n, s) e = Expand (v, k) r = Mul (e, e) }}"""
     weights = {"w": W, "u": (12, 4, 1, 1), "v": (1,)}
-    assert not profile(model(X, "y = local.Block (x, w, u, v)", functions=function, **weights)).complete
+    report = profile(model(X, "y = local.Block (x, w, u, v)", functions=function, **weights))
+    assert (report.complete, report.models[0].macs) == (True, 3 * STEP + 1200 // 12)

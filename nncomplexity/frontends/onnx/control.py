@@ -1,5 +1,6 @@
 """If, Loop and Scan."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from nncomplexity.frontends.onnx.walk import Handler, Walk, flattened
 from nncomplexity.graph import Body, Branch, Loop, Node, Role, every_node
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import ShapeError
+from nncomplexity.graph.structure import Decision
 
 MOST_UNROLLED = 10_000
 """Trips of a loop that has to be followed one by one, because its shapes or its condition change."""
@@ -34,12 +36,14 @@ class _Trial(NamedTuple):
 
 def _apart(walk: Walk, work: Callable[[], Any]) -> _Trial:
     outer = walk.nodes, walk.gaps
+    walk.outer_nodes.append(walk.nodes)
     walk.nodes, walk.gaps = [], []
     try:
         results = work()
         return _Trial(walk.nodes, walk.gaps, results)
     finally:
         walk.nodes, walk.gaps = outer
+        walk.outer_nodes.pop()
 
 
 def _scalar(value: Value | None) -> Any:
@@ -65,12 +69,43 @@ def _emit(
     walk.emit(step, record, settings + operands, flattened(outputs), roles)
 
 
+def _arms_that_run(walk: Walk, step: Step, programs: list[Program]) -> list[_Trial]:
+    def tried(program: Program) -> list[Any] | ShapeError:
+        try:
+            return walk.run(program, [])
+        except ShapeError as error:
+            if walk.may_fail_by_selection():
+                raise
+            return error
+
+    arms = [_apart(walk, partial(tried, program)) for program in programs]
+    failures = [arm.results for arm in arms if isinstance(arm.results, ShapeError)]
+    if len(failures) == len(arms) or (failures and walk.loops):  # In a loop, another trip may suit the arm.
+        raise failures[-1]
+    for error in failures:
+        walk.notes.append(f"An arm of If '{step.name}' cannot run at this size, and is not counted: {error}.")
+    return [arm for arm in arms if not isinstance(arm.results, ShapeError)]
+
+
 def _if(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     programs = [step.operator.attributes[name] for name in ("else_branch", "then_branch")]
     condition = _scalar(inputs[0])
     if condition is not None:
         return walk.run(programs[bool(condition)], [])
-    arms = [_apart(walk, partial(walk.run, program, [])) for program in programs]
+    is_open = not walk.loops and inputs[0].shape is not None and not inputs[0].foldable
+    if is_open and walk.choices.is_shared(step.name, inputs[0]):
+        return walk.run(programs[walk.choices.branch(step.name, inputs[0])], [])
+    arms = _arms_that_run(walk, step, programs)
+    forms = [[_form(result) for result in arm.results] for arm in arms]
+    are_alike = all(
+        a == b or walk.is_final(name) for name, a, b in zip(step.outputs, forms[0], forms[-1], strict=True)
+    )
+    if len(arms) == 1 or (is_open and not are_alike):
+        arm = arms[len(arms) > 1 and walk.choices.branch(step.name, inputs[0])]
+        walk.emit(step, Decision("", ""), inputs, [], [Role.SHAPE])
+        walk.nodes += arm.nodes
+        walk.gaps += arm.gaps
+        return list(arm.results)
     walk.gaps += [gap for arm in arms for gap in arm.gaps]
     outputs = []
     for name, *results in zip(step.outputs, *(arm.results for arm in arms), strict=True):
@@ -99,6 +134,14 @@ def _any_trip(walk: Walk, step: Step, carried: list[Any], unchanged: list[bool])
     return stand_ins
 
 
+def _as_any_trip(walk: Walk, body: Program, inputs: list[Any]) -> list[Any]:
+    walk.loops += 1
+    try:
+        return walk.run(body, inputs)
+    finally:
+        walk.loops -= 1
+
+
 def _passed_on(body: Program, first_input: int, first_output: int, count: int) -> list[bool]:
     """Which carried values the body hands on as they came, as exporters do with weights."""
     source = {step.outputs[0]: step.inputs[0] for step in body.steps if step.operator.name == "Identity"}
@@ -117,6 +160,9 @@ def _loop(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     body: Program = step.operator.attributes["body"]
     (limit, condition), carried = [*inputs, None][:2], inputs[2:]
     bound = _scalar(limit)
+    if bound is None and limit and limit.shape is not None:  # The data gives it, perhaps within bounds.
+        most = walk.choices.knowledge.span(walk.choices.term(limit))[1]
+        bound = int(most) if math.isfinite(most) else None
     bound = None if bound is None or bound in NO_BOUND else max(bound, 0)
     if _scalar(condition) is False:
         bound = 0
@@ -125,7 +171,7 @@ def _loop(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
     def any_trip() -> list[Any]:
         trip = Value(f"{step.name}.trip", (), INT64)
         going = known_value(step.name, np.array(True))
-        return walk.run(body, [trip, going, *_any_trip(walk, step, carried, unchanged)])
+        return _as_any_trip(walk, body, [trip, going, *_any_trip(walk, step, carried, unchanged)])
 
     try:
         general = _apart(walk, any_trip)
@@ -233,7 +279,9 @@ def _scan(walk: Walk, step: Step, inputs: list[Any]) -> Sequence[Any]:
         states, slices = operands[:count], list(map(without, operands[count:], axes))
         if is_batched:
             states, slices = ([without(value, 0) for value in each] for each in (states, slices))
-        results = walk.run(body, [*_any_trip(walk, step, states, _passed_on(body, 0, 0, count)), *slices])
+        results = _as_any_trip(
+            walk, body, [*_any_trip(walk, step, states, _passed_on(body, 0, 0, count)), *slices]
+        )
         is_steady = all(new.shape in (None, old.shape) for old, new in zip(states, results, strict=False))
         require(is_steady, "has a state whose shape changes")
         return results

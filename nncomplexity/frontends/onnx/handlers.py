@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nncomplexity.frontends.onnx import control, sequences
+from nncomplexity.frontends.onnx import control, selections, sequences
 from nncomplexity.frontends.onnx.program import Step
 from nncomplexity.frontends.onnx.rules import RULES
 from nncomplexity.frontends.onnx.values import Value, known_value
@@ -47,5 +47,6 @@ HANDLERS: dict[str, Handler] = {
     "Shape": _shape,
     "Size": _shape,
     **control.HANDLERS,
+    **selections.HANDLERS,
     **sequences.HANDLERS,
 }

@@ -1,6 +1,9 @@
 """An ONNX file as a Model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from nncomplexity.frontends.onnx.files import read_model
@@ -11,12 +14,22 @@ from nncomplexity.frontends.onnx.messages import pb
 from nncomplexity.frontends.onnx.program import Parser, require_closed, versions_of
 from nncomplexity.frontends.onnx.values import TYPES, Value
 from nncomplexity.frontends.onnx.walk import Walk, flattened
+from nncomplexity.frontends.search import LessonError, Route, search
+from nncomplexity.frontends.selections import meeting_of_rivals
 from nncomplexity.graph import Graph, Shape, Stored, Tensor
 from nncomplexity.graph.model import Model, ShapeError, Task
+from nncomplexity.graph.structure import Course
 from nncomplexity.graph.weights import SavedWeights
 from nncomplexity.support.errors import InputError, listing
 
 OLDEST_OPSET = 7
+
+
+@dataclass
+class _Walked:
+    graph: Graph
+    error: ShapeError | None
+    takes_most: bool
 
 
 class OnnxModel(Model):
@@ -45,6 +58,7 @@ class OnnxModel(Model):
         self._functions.check_limits(self._program)
         readers = Readers(self._program)
         self._final_names = {name for name in self._program.outputs if not readers.is_read(name)}
+        self._shared: set[Hashable] = set()
         self._read_inputs(readers)
         self.files = [path, *(path.parent / name for name in self._parser.external_files)] if path else []
 
@@ -63,24 +77,50 @@ class OnnxModel(Model):
         ]
 
     def lower(self, shapes: Mapping[str, Shape]) -> Graph:
+        """The graph with most nodes, and with it those of the other paths."""
+        found = None
+        while found is None:
+            with suppress(LessonError):
+                found = search(partial(self._walk, shapes), can_join=False)
+        runs = [run for _, run in found.runs.values()]
+        graphs = [run.graph for run in runs if not run.error]
+        failures = [run.error for run in runs if run.error and run.takes_most]
+        if not graphs or (failures and not any(run.takes_most for run in runs if not run.error)):
+            raise failures[0]
+        graph = max(graphs, key=lambda each: (bool(each.outputs), len(each.nodes)))
+        graph.course = Course(others=[each for each in graphs if each is not graph])
+        gaps = [*(gap for each in graphs for gap in each.gaps), *[found.gap] * (not found.is_complete)]
+        graph.gaps = list(dict.fromkeys(gaps))
+        graph.notes += [
+            f"A path that cannot run at this size is not counted: {each}." for each in failures[:1]
+        ]
+        graph.notes += self._parser.notes
+        if self._weights:
+            names = listing(map(str, self._weights), 3)
+            graph.notes.append(f"The inputs {names} are weights that were left out, and count as parameters.")
+        return graph
+
+    def _walk(self, shapes: Mapping[str, Shape], route: Route) -> "_Walked":
         inputs = {
             each.name: Value(str(each.name), shapes[each.name], self._types[each.name])
             for each in self.inputs
         }
         given = {**inputs, **self._weights}
         walk = Walk(self._functions, HANDLERS, self._final_names)
+        walk.follow(route, self._shared)
+        outputs, error = [], None
         try:
             outputs = walk.run(self._program, [given[name] for name in self._program.inputs])
-        except ShapeError as error:
-            error.nodes_passed = len(walk.nodes)
-            raise
+        except ShapeError as failure:
+            if walk.choices.takes_most is False or not walk.may_fail_by_selection():
+                error, failure.nodes_passed = failure, len(walk.nodes)
+            else:
+                walk.gaps.append(f"With the largest sizes that values allow, the count ends: {failure}.")
+        route.arrive(None, None)
         stored = [*self._parser.stored, *self._weights.values()]
-        graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, gaps=walk.gaps)
-        graph.notes += self._parser.notes
-        if self._weights:
-            names = listing(map(str, self._weights), 3)
-            graph.notes.append(f"The inputs {names} are weights that were left out, and count as parameters.")
-        return graph
+        gaps = walk.gaps + meeting_of_rivals(walk.choices.selections, walk.nodes)
+        graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, walk.notes, gaps)
+        return _Walked(graph, error, walk.choices.takes_most is not False)
 
     # The rest needs the onnx package, which takes longer to import than a count takes.
     def task(self, shapes: Mapping[str, Shape], fold_constants: bool) -> Task:

@@ -1,12 +1,13 @@
 """One pass over a Program in node order. It works out every shape, and emits the neutral graph."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
 from nncomplexity.frontends.contractions import EquationError
 from nncomplexity.frontends.custom import UserRule, apply_rule, custom_rule
+from nncomplexity.frontends.onnx.choices import Choices
 from nncomplexity.frontends.onnx.folding import Recipe, values_of
 from nncomplexity.frontends.onnx.functions import Functions
 from nncomplexity.frontends.onnx.program import MOST_SIZES, Operator, Program, Step
@@ -20,6 +21,8 @@ from nncomplexity.frontends.onnx.rules.base import (
     objection,
 )
 from nncomplexity.frontends.onnx.values import FLOAT, MOST_DENSE, Value
+from nncomplexity.frontends.search import Route
+from nncomplexity.frontends.selections import sized_by
 from nncomplexity.graph import ElementType, Node, Role, shape_text
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES, ShapeError
@@ -65,13 +68,23 @@ class Walk:
         self._special = special
         self._final_names = final_names
         self.nodes: list[Node] = []
+        self.outer_nodes: list[list[Node]] = []
+        """Those around the subgraph that is being tried."""
         self.gaps: list[str] = []
+        self.notes: list[str] = []
+        self.failed_inputs: list[Value] = []
+        self.loops = 0
+        """How many loops around this place stand for all their trips at once."""
+        self.follow(Route(), set())
         self.place = Place()
         self.names: Names = {}
         self.steps_left = MOST_NODES
         self._handlers: dict[Operator, Handler] = {}
         self._plans: dict[tuple[object, ...], _Plan] = {}
         self.dynamic_scales: set[Value] = set()
+
+    def follow(self, route: Route, shared: set[Hashable]) -> None:
+        self.choices = Choices(route, shared, lambda: [*self.outer_nodes, self.nodes])
 
     def run(self, program: Program, inputs: Sequence[Any], place: Place | None = None) -> list[Any]:
         """Appends the program's nodes to `nodes`, and returns its outputs."""
@@ -92,6 +105,12 @@ class Walk:
     def is_final(self, name: str) -> bool:
         """Whether this is an output of the model that no node reads. A function has names of its own."""
         return self.place.caller is None and name in self._final_names
+
+    def may_fail_by_selection(self) -> bool:
+        """Whether the latest ShapeError may come from a size that we chose, and not from the input's."""
+        nodes = [node for each in (*self.outer_nodes, self.nodes) for node in each]
+        selected = sized_by(self.choices.selections, nodes)
+        return self.choices.has_guessed_size or not selected.isdisjoint(self.failed_inputs)
 
     def require_room(self, program: Program, runs: int) -> None:
         if runs * (len(program.steps) + 1) > self.steps_left:
@@ -114,6 +133,7 @@ class Walk:
                     if name:
                         names[name] = outputs[position]
             except (MismatchError, EquationError) as error:
+                self.failed_inputs = flattened(inputs)
                 raise ShapeError(f"{_described(step, inputs)} {error}") from None
             except MALFORMED as error:
                 if problem := objection(Call(step.operator, inputs, len(step.outputs))):

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from nncomplexity.frontends.search import FAILED, MOST_RUNS, MOST_TRACED, Route, Search, search
+from nncomplexity.frontends.search import FAILED, MOST_TRACED, LessonError, Route, Search, search
 from nncomplexity.frontends.torch.counting_state import Slot, Tallies
 from nncomplexity.frontends.torch.decisions import Lessons
 from nncomplexity.frontends.torch.fingerprints import Describer
@@ -26,10 +26,6 @@ from nncomplexity.support.progress import Ticker
 
 MOST_STATES = 300
 """An intra period of 256 fits."""
-
-
-class LessonError(Exception):
-    """A run has learnt something that the runs before it needed."""
 
 
 @dataclass
@@ -67,7 +63,7 @@ class Calls:
             found = self.searches[start] = search(partial(self._run, start), can_join)
             nodes += found.nodes
             if not found.is_complete:
-                self.gaps.append(_unfinished(found))
+                self.gaps.append(found.gap)
                 return
             twins = self._twins()
             pending = [each for each in self._remains.values() if each not in twins]
@@ -80,7 +76,8 @@ class Calls:
                 )
                 return
             start = pending[0]
-            ticker.tick(len(self.searches))
+            if start.calls > 1:
+                ticker.tick(len(self.searches))
 
     def _twins(self) -> dict[Remains, Remains]:
         """For each state, a searched one from which calls go alike."""
@@ -173,22 +170,10 @@ class Calls:
                 self._is_used |= bool(start.calls)
                 graphs.append(labelled(self.searches[start].best(costs_of).graph, start in steady))
                 if self.searches[start].is_refuted:
-                    graphs[-1].gaps.append(_unfinished(self.searches[start]))
+                    graphs[-1].gaps.append(self.searches[start].gap)
         return graphs
 
 
 def labelled(graph: Graph, is_steady: bool) -> Graph:
     graph.course = Course(graph.course.call, is_steady, graph.course.is_possible)
     return graph
-
-
-def _unfinished(found: Search[ModuleRun]) -> str:
-    if found.is_refuted:
-        return (
-            "The model does not repeat its decisions from one run to the next, so its paths cannot be "
-            "searched. Let them depend on its inputs and its own attributes only."
-        )
-    return (
-        f"The model's decisions depend on each other, and its paths pass the limit of {MOST_RUNS:,} "
-        f"runs or {MOST_TRACED:,} operators. Count a smaller --block, or one part with --method."
-    )

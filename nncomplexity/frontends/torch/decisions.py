@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from nncomplexity.frontends.search import Route
-from nncomplexity.frontends.selections import Rivals
+from nncomplexity.frontends.selections import SELECTIONS, Rivals
 from nncomplexity.frontends.torch.bytecode import position_of
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.holdings import Holdings
@@ -224,7 +224,6 @@ class Decisions(Recorder):
 
 
 FREE = (op.Movement, op.Generation, Decision)
-SELECTIONS = ("selections take nothing", "selections take all that they can")
 BOUND_IT = "Bound it with `clamp`"
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import torch
 
+from nncomplexity.frontends.search import LessonError
 from nncomplexity.frontends.torch.advice import explained
-from nncomplexity.frontends.torch.calls import Calls, LessonError, Shared, labelled
+from nncomplexity.frontends.torch.calls import Calls, Shared, labelled
 from nncomplexity.frontends.torch.layouts import dense
 from nncomplexity.frontends.torch.recorder import Inherited
 from nncomplexity.frontends.torch.remains import Remains

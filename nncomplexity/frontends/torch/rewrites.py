@@ -57,11 +57,14 @@ def _repeat(tracer: Questions, operator: Operator, args: Any) -> Any:
 
 
 def _pack(tracer: Questions, operator: Operator, args: Any) -> Any:
-    """Every sequence may have the full length."""
-    if not tracer.is_unknown(args[1]):
-        return NotImplemented
-    full = _call(tracer, aten.full.default, list(args[1].shape), args[0].shape[args[2]])
-    return _call(tracer, operator.overload, args[0], full, args[2])
+    """Lengths that depend on the data may all be the longest."""
+    source, lengths, batch_first = args
+    steps, batch = source.shape[1::-1] if batch_first else source.shape[:2]
+    lengths = [steps] * batch if tracer.is_unknown(lengths) else tracer.list_of(lengths)
+    with Untraced():
+        batch_sizes = torch.tensor([sum(length > step for length in lengths) for step in range(max(lengths))])
+    rows = _call(tracer, aten.reshape.default, source, [steps * batch, *source.shape[2:]])
+    return _call(tracer, aten.slice.Tensor, rows, 0, 0, sum(lengths)), tracer.adopt_literal(batch_sizes)
 
 
 def _split_at(tracer: Questions, operator: Operator, args: Any) -> Any:

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
+from nncomplexity.frontends.search import LessonError
 from nncomplexity.frontends.torch.layouts import Layout, dense
 from nncomplexity.frontends.torch.operators import Operator
 from nncomplexity.frontends.torch.questions import Questions
@@ -45,11 +47,11 @@ def nonzero(tracer: Questions, operator: Operator, args: Any) -> Any:
     low, high = tracer.knowledge.span(tracer.terms.count(view))
     is_all = high and tracer.most(mask)
     if is_all and high == math.prod(view.layout.shape):
-        words = ("the mask takes nothing", "the mask takes everything")
-        is_all = tracer.ask(mask, lambda choose: tracer.rivals.take_all(mask, site, choose), words)
+        try:
+            is_all = tracer.ask(mask, partial(tracer.rivals.take_all, mask, site), tracer.rivals.WORDS)
+        except LessonError:
+            raise tracer.restart() from None
         tracer.last_answer = -1
-        if tracer.rivals.are_new:
-            raise tracer.restart()
     count = int(high if is_all else low)
     return _selected(tracer, operator, values, dense((count, len(view.layout.shape)), INDICES))
 

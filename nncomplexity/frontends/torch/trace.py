@@ -76,7 +76,7 @@ class Tracer(Questions):
         """Record a call whose results only real operands can tell."""
         name, is_varying = plan.operator.qualified_name, any(each.view.contents.varying for each in values)
         self.has_run_for_real |= is_varying
-        if is_varying and plan.operator.reads_values and values[-1].view.contents.varying:
+        if is_varying and plan.operator.reads_values:
             self.add_gap(f"{name} gives a result that depends on values, and only one example was counted")
         try:
             operands = self.evaluator.compute([value.view for value in values])

@@ -127,7 +127,7 @@ def one_hot(call: Call) -> Lowered:
     return inferred(call, op.Indexing(), reads=(1,))
 
 
-BY_VALUE = "free on constants, else unknown"
+BY_VALUE = "free, with the largest output that values allow"
 
 
 @rule("NonZero", BY_VALUE, Role.MASK)
@@ -142,8 +142,7 @@ def compress(call: Call) -> Lowered:
     return Lowered((op.Indexing(),), [shape])
 
 
-@rule(
-    "NonMaxSuppression Unique ImageDecoder StringNormalizer StringSplit", "unknown", DATA, DATA, Role.LITERAL
-)
+@rule("NonMaxSuppression Unique", BY_VALUE, DATA, DATA, Role.LITERAL)
+@rule("ImageDecoder StringNormalizer StringSplit", "unknown", DATA, DATA, Role.LITERAL)
 def sized_by_values(call: Call) -> Lowered:
     raise UnresolvedError("has an output size that depends on the input's values")
