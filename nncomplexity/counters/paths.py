@@ -137,7 +137,7 @@ class WorstCount(Count):
             worst=_taken(self), cheapest=_taken(min(self._paths, key=lambda count: count.macs))
         )
         costs = [max((count.macs for count in each), default=None) for each in (first, steady)]
-        if any(each.placement.graph.course.call > 1 for each in self._paths):
+        if len(first) < len(self._paths) and costs != [self.macs] * 2:
             figures.first_call_macs, figures.steady_call_macs = costs
         return figures if figures.worst.decisions or figures.worst.macs != figures.cheapest.macs else None
 
