@@ -67,11 +67,10 @@ def _at_picture(count: Count, model: ModelReport, report: Report, size: Size) ->
     ratios = [1 / Fraction(scale) for scale in geometry.scale]
     if geometry.picture and report.picture:
         ratios = [Fraction(own, whole) for own, whole in zip(geometry.picture, report.picture, strict=True)]
-    options = replace(count.options, input=Size(ceil(size[0] * ratios[0]), ceil(size[1] * ratios[1])))
-    return replace(
-        count_worst_case(count.model, count.placement.with_options(options), options).report(),
-        name=model.name,
-    )
+    picture = Size(ceil(size[0] * ratios[0]), ceil(size[1] * ratios[1]))
+    options = replace(count.options, input=picture, output_size=None)
+    counted = count_worst_case(count.model, count.placement.with_options(options), options)
+    return replace(counted.report(), name=model.name)
 
 
 def _row(

@@ -103,16 +103,12 @@ class RowKeeper:
         first_alike: dict[tuple[object, ...], Tensor] = {}
         same: dict[Tensor | None, Tensor | None] = {}
         for node, result, step in reversed(self._moved):
-            # The same slice, taken twice, is one tensor.
-            sources = [node.inputs[position] for position, _, _ in step.sources]
-            key = (
-                node.operations,
-                node.outputs.index(result),
-                result.shape,
-                *map(same.get, sources, sources),
-            )
-            is_described = type(node.operations[0]) is not op.Indexing  # Else its indices say what it takes.
-            first = same[result] = first_alike.setdefault(key, result) if is_described else result
+            first, sources = result, [node.inputs[position] for position, _, _ in step.sources]
+            if (
+                type(record := node.operations[0]) is op.Slicing
+            ):  # The same slice, taken twice, is one tensor.
+                key = (same.get(sources[0], sources[0]), record.starts, record.steps, result.shape)
+                first = same[result] = first_alike.setdefault(key, result)
             deadlines = self._deadlines.get(first) or self._inherited(sources, step)
             self._deadlines[first] = self._deadlines[result] = self._serve(result, deadlines)
 
@@ -126,8 +122,10 @@ class RowKeeper:
         each = []
         for tensor, (_, _, moves) in zip(sources, step.sources, strict=True):
             deadlines = self._deadlines_of(tensor)
-            cut = moves[0] if moves and moves[0] in deadlines else None
-            each.append(reduce(self._spans.moved, moves[bool(cut) :], deadlines[cut]))
+            if moves and moves[0] in deadlines:
+                each.append(reduce(self._spans.moved, moves[1:], deadlines[moves[0]]))
+            else:
+                each.append(reduce(self._spans.moved, moves, deadlines[None]))
         return {None: reduce(self._spans.joined, each)}
 
     def _serve(self, tensor: Tensor, deadlines: dict[Move | None, Span]) -> dict[Move | None, Span]:

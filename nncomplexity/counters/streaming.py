@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from nncomplexity.counters.line_buffers import Buffer, RowKeeper
 from nncomplexity.geometry.reach import Followed
-from nncomplexity.graph import Branch, ElementType, Node, Role
+from nncomplexity.graph import Branch, ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import Flow
+from nncomplexity.graph.structure import Decision
 from nncomplexity.positions.steps import Transfer
 from nncomplexity.positions.tracing import Loss, Trace, described
 
 MOST_PATHS = 64
+CHOICES = (Branch, Decision)
 NO_PICTURE = "the model reads no picture"
 
 
@@ -35,21 +37,31 @@ def line_buffers(
     """What the nodes of `part` keep, while the picture streams through the `whole` model."""
     readers = None if part is whole else set(part.nodes)
     followed = follow(whole)
-    branches = [node for node in whole.nodes if type(node.operations[0]) is Branch]
-    if not branches or followed is None:
+    choices = [node for node in whole.nodes if type(node.operations[0]) in CHOICES]
+    for node in choices:
+        if followed and not followed.trace.fields.keys().isdisjoint(_conditions(node)):
+            return LineBuffers(obstacle=_chooses(node))
+    if followed is None or not any(type(node.operations[0]) is Branch for node in choices):
         return _on_path(whole, followed, readers, declared)
-    for node in branches:
-        conditions = [
-            tensor for tensor, role in zip(node.inputs, node.roles, strict=True) if role is not Role.DATA
-        ]
-        if not followed.trace.fields.keys().isdisjoint(conditions):
-            return LineBuffers(obstacle=described(node, "chooses its path by the values of the picture"))
     paths = list(islice(_paths(whole.graph.nodes), MOST_PATHS + 1))
     if len(paths) > MOST_PATHS:
         return LineBuffers(obstacle=f"the model has more than the limit of {MOST_PATHS} paths")
     flows = (Flow(replace(whole.graph, nodes=nodes)) for nodes in paths)
     found = [_on_path(flow, follow(flow), readers, declared) for flow in flows]
     return max(found, key=lambda each: (each.bytes is None, each.bytes))
+
+
+def _conditions(choice: Node) -> Sequence[Tensor | None]:
+    if type(choice.operations[0]) is Decision:
+        return choice.inputs
+    return [tensor for tensor, role in zip(choice.inputs, choice.roles, strict=True) if role is not Role.DATA]
+
+
+def _chooses(choice: Node) -> str:
+    reason, record = "chooses its path by the values of the picture", choice.operations[0]
+    return (
+        f"{record.place or 'the model'} {reason}" if type(record) is Decision else described(choice, reason)
+    )
 
 
 def _paths(nodes: Sequence[Node]) -> Iterator[list[Node]]:
@@ -60,18 +72,11 @@ def _paths(nodes: Sequence[Node]) -> Iterator[list[Node]]:
         for index, node in enumerate(rest):
             if type(branch := node.operations[0]) is Branch:
                 for arm in branch.arms:
-                    pairs = zip(arm.outputs, node.outputs, strict=False)
                     copies = [
-                        Node(
-                            node.name,
-                            node.operator,
-                            (op.Copy(),),
-                            [result],
-                            [Role.DATA],
-                            [output],
-                            node.scope,
+                        replace(
+                            node, operations=(op.Copy(),), inputs=[own], roles=[Role.DATA], outputs=[result]
                         )
-                        for result, output in pairs
+                        for own, result in zip(arm.outputs, node.outputs, strict=False)
                     ]
                     waiting.append(([*done, *rest[:index]], [*arm.nodes, *copies, *rest[index + 1 :]]))
                 break

@@ -112,9 +112,10 @@ def test_classes_pay_for_whole_blocks():
     assert small.traffic_bytes_per_second == 60 * 32 * 4 * 512 * 256
 
 
-def test_a_class_is_the_picture_that_an_upscaler_gives():
+@pytest.mark.parametrize("size", [{"input": "960x540"}, {"output_size": "1280x720"}])
+def test_a_class_is_the_picture_that_an_upscaler_gives(size):
     upscaler = nn.Sequential(conv(3, 12), nn.PixelShuffle(2))
-    rows = profile(upscaler, input="960x540", per_class=True).per_class
+    rows = profile(upscaler, per_class=True, **size).per_class
     assert {row.kmac_per_pixel for row in rows} == {9 * 36 / 4 / 1000}
     assert rows[0].line_buffer_bytes == 2 * 3 * 4 * 1920
 

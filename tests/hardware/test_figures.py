@@ -134,6 +134,23 @@ def test_a_choice_by_the_picture_needs_all_of_it():
     assert found.line_buffer_bytes is None and "chooses its path" in found.line_buffer_remark
 
 
+class Choosing(nn.Module):
+    def __init__(self, question):
+        super().__init__()
+        self.question, self.wide, self.deep = question, conv(4, 16, 1), conv(4, 1, 5)
+
+    def forward(self, x, qp):
+        return self.wide(x)[:, :1] if self.question(x, qp) else self.deep(x)
+
+
+def test_python_branches_are_like_those_of_a_graph():
+    example = (torch.zeros(1, 4, 48, 32), torch.tensor(30.0))
+    (by_qp,) = profile(Choosing(lambda _, qp: qp > 32), example).models
+    assert (by_qp.traffic_bytes, by_qp.line_buffer_bytes) == (20 * PLANE, 4 * 4 * ROW)
+    (by_picture,) = profile(Choosing(lambda x, _: x.mean() > 0), example).models
+    assert by_picture.line_buffer_bytes is None and "chooses its path" in by_picture.line_buffer_remark
+
+
 def test_paths_up_to_the_limit():
     times = MOST_PATHS.bit_length() - 1
     assert branching("c = Greater (qp, zero)", times).line_buffer_bytes == times * 4 * 4 * ROW
