@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from fixtures.models.networks import NETWORKS
+from tests.versions import DYNAMO
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -13,7 +14,7 @@ def test_module_and_exports_agree(build, count, tmp_path):
     module, example = build()
     expected = count(module, *example)
     assert expected.complete and expected.macs
-    for dynamo in (False, True):
+    for dynamo in DYNAMO:
         path = tmp_path / f"{dynamo}.onnx"
         torch.onnx.export(module.eval(), example, path, dynamo=dynamo, verbose=False)
         exported = count(path)

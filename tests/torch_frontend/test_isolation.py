@@ -21,7 +21,7 @@ CONV = "import torch\ndef net(): return torch.nn.Conv2d(3, WIDTH, 1, bias=False)
 def write(folder, files):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, "utf-8")
 
 
 def width_of(model, **options):
@@ -118,6 +118,12 @@ LAYOUTS = {
         "m/net.py": "def f():\n  from .sizes import WIDTH\n  return WIDTH\nWIDTH = f()",
         "m/sizes.py": "{}",
     },
+    "in a package's own file": {
+        "src/models/net.py": "from . import WIDTH",
+        "src/models/__init__.py": "from ..sizes import WIDTH",
+        "src/sizes.py": "{}",
+    },
+    "after a byte order mark": {"m/net.py": "\ufefffrom .sizes import WIDTH\r", "m/sizes.py": "{}"},
     "odd folder names": {"Codec 1.0/code/net.py": "from ..sizes import WIDTH", "Codec 1.0/sizes.py": "{}"},
     "a standard module's name": {"code/net.py": "from .sizes import WIDTH", "code/sizes.py": "{}"},
     "a neighbour named like the folder": {

@@ -15,6 +15,7 @@ from nncomplexity.api.counting import count_model
 from nncomplexity.frontends import custom
 from nncomplexity.options import make_options
 from nncomplexity.support.errors import InputError
+from tests.versions import needs
 
 R = torch.randn
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -60,7 +61,10 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+NEWER = {"grouped queries": needs("torch", 2, 5), "experts": needs("torch", 2, 10)}
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=NEWER.get(name, ())) for name in FUNCTIONS])
 def test_core_macs_of_functions(name, net, count):
     function, shapes, macs = FUNCTIONS[name]
     report = count(net(lambda _, *x: function(*x)), *map(R, shapes))

@@ -148,6 +148,7 @@ class Failing(nn.Module):
         ("joined", "list.*--shape planes.0="),
         ("number", "--call-arg qp="),
         ("optional", "'qp' is None unless.*--call-arg qp="),
+        ("unready", r"Run update\(\) first"),
     ],
 )
 def test_advice_fits_the_cause(method, advice, count):

@@ -18,14 +18,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from nncomplexity.frontends.origins import is_library_file, is_package_folder
+from nncomplexity.support.files import read_bytes
 
 SHARED = frozenset({"__main__", "__mp_main__", "nncomplexity", "numpy", "torch", *sys.stdlib_module_names})
 """Modules that no file of the user's can replace."""
 PROJECT_FILES = (".git", "pyproject.toml", "setup.py", "requirements.txt")
 MOST_PARENTS = 3
-_RELATIVE_IMPORT = re.compile(
-    rb"^[ \t]*from[ \t]+(\.+)[ \t]*([\w.]*)[ \t]+import\b(\s*\([^)]*|.*)", re.MULTILINE
-)
+_RELATIVE_IMPORT = re.compile(rb"(?m)^[^#\n]*?\bfrom[ \t]*(\.+)[ \t]*([\w.]*)[ \t]*\bimport\b(\s*\([^)]*|.*)")
 _MADE_BY_EXTENSIONS = re.compile("^_|cython|swig|pybind")
 
 
@@ -151,20 +150,23 @@ def _load(name: str, place: Path) -> None:
 
 def _top_folder(file: Path) -> Path | None:
     """The outermost package: as far up as `__init__.py` files go, or as the relative imports reach."""
-    top, pending, seen = None, [file], {file}
+    top, pending, seen = None, [file], set()
     while pending:
         source = pending.pop()
-        for dots, module, names in _RELATIVE_IMPORT.findall(source.read_bytes()):
-            base = source.parents[min(len(dots), len(source.parents)) - 1]
-            top = base if top is None or top.is_relative_to(base) else top
+        if source in seen or not source.is_file():
+            continue
+        seen.add(source)
+        pending.append(source.with_name("__init__.py"))
+        reached = [source.parent] * (source.name == "__init__.py")
+        pending += [folder.parent / "__init__.py" for folder in reached]
+        for dots, module, names in _RELATIVE_IMPORT.findall(read_bytes(source)):
+            reached.append(base := source.parents[min(len(dots), len(source.parents)) - 1])
             target = base.joinpath(*module.decode().split("."))
             for each in (target, *(target / name.decode() for name in re.findall(rb"\w+", names))):
-                found = {path for path in (Path(f"{each}.py"), each / "__init__.py") if path.is_file()} - seen
-                seen |= found
-                pending += found
-    above = (top or file).parent
-    while (above / "__init__.py").is_file() and above != top:
-        top, above = above, above.parent
+                pending += [Path(f"{each}.py"), each / "__init__.py"]
+            pending.append(base.parent / "__init__.py")
+        for folder in reached:
+            top = folder if file.is_relative_to(folder) and (not top or top.is_relative_to(folder)) else top
     return top
 
 
