@@ -12,6 +12,7 @@ from nncomplexity.frontends.onnx.program import NEWEST_OPSET
 from nncomplexity.views.h274 import complexity_fields
 from tests.onnx_models import floats, ints, model
 from tests.torch_frontend.conftest import Net
+from tests.versions import DYNAMO
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 X = "(float[1,4,6,6] x) => (float[] y)"
@@ -90,7 +91,7 @@ def test_a_mask_is_known_by_its_values(name):
     assert profile(model(X, text, **{name: np.eye(6, dtype=np.float32)})).parameters == 0
 
 
-@pytest.mark.parametrize("dynamo", [False, True])
+@pytest.mark.parametrize("dynamo", DYNAMO)
 def test_an_export_keeps_learned_numbers_and_literals_apart(dynamo, tmp_path):
     pytest.importorskip("onnxscript")
 

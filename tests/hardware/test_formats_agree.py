@@ -9,6 +9,7 @@ from nncomplexity import profile
 from tests.hardware.modules import MODULES, Net, conv
 from tests.sadl import networks
 from tests.sadl.twins import Twins
+from tests.versions import DYNAMO
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -21,7 +22,7 @@ def figures(*source, **options):
 
 def assert_exports_agree(module, example, folder):
     expected = figures(module.eval(), example)
-    for dynamo in (False, True):
+    for dynamo in DYNAMO:
         path = folder / f"{dynamo}.onnx"
         torch.onnx.export(module, example, path, dynamo=dynamo, verbose=False)
         assert figures(path) == expected

@@ -9,6 +9,7 @@ from nncomplexity.report.measured import ProbeOptions, make_probe_options
 from nncomplexity.support import machine
 from nncomplexity.support.errors import InputError
 from tests.probe.models import fan_out, fan_out_bytes
+from tests.versions import needs
 
 QUICK = ("--time-budget", 0.02, "--threads", 1)
 without_gpu = pytest.mark.skipif(bool(machine.gpus()), reason="this machine has a GPU")
@@ -21,6 +22,7 @@ def model(tmp_path):
 
 
 @without_gpu
+@needs("onnxruntime", 1, 28)
 def test_a_saved_report_shows_its_measurements_again_without_the_model(cli, model, tmp_path):
     saved = tmp_path / "report.json"
     first = cli(
@@ -44,6 +46,7 @@ def test_asking_for_a_gpu_that_is_not_there_is_incomplete(cli, model, device, ha
     assert measured["gpu"] is None and (measured["cpu"] is not None) == has_cpu
 
 
+@needs("onnxruntime", 1, 28)
 def test_what_cannot_fit_gets_its_static_report_and_a_block_that_runs(cli, model, monkeypatch):
     monkeypatch.setattr(machine, "available_memory", lambda: machine.Room(200_000_000, "here"))
     refused = cli("report", model, "--input", "4K", "--probe")
@@ -52,6 +55,7 @@ def test_what_cannot_fit_gets_its_static_report_and_a_block_that_runs(cli, model
     assert cli("report", model, "--input", "4K", "--block", block, *QUICK, "--device", "cpu").exit_code == 0
 
 
+@needs("onnxruntime", 1, 28)
 def test_each_model_of_a_proposal_has_its_rows(cli, model, tmp_path):
     proposal = tmp_path / "proposal.toml"
     proposal.write_text(

@@ -17,6 +17,7 @@ from nncomplexity.analyses.probe import child, gpu, measure, onnx_runner, proces
 from nncomplexity.analyses.probe.onnx_profile import CPU, CUDA
 from nncomplexity.support import machine
 from tests.probe.models import fan_out, fan_out_bytes, filter_model, parse, probed
+from tests.versions import needs
 
 GB = 10**9
 SECOND = uuid.UUID(int=0xABC)
@@ -141,6 +142,7 @@ def on_gpu(model, *args, probe=None, **options):
     return probed(model, args or None, asked, **{"input": "64x64", **options})
 
 
+@needs("onnxruntime", 1, 28)
 def test_onnx_calls_are_bound_and_awaited_and_copies_stand_apart(hardware, provider):
     measured = on_gpu(fan_out(), probe={"time_layers": True})
     figures, environment = measured.gpu, measured.environment
@@ -158,6 +160,7 @@ def test_onnx_calls_are_bound_and_awaited_and_copies_stand_apart(hardware, provi
     assert [job.only_layers for job in hardware.jobs] == [False, True]
 
 
+@needs("onnxruntime", 1, 28)
 def test_the_first_nodes_scratch_space_counts_on_the_gpu_too(hardware, provider):
     """A real profile. The CPU's kernel fills a matrix of 8 × 4 × 4 values for each input position."""
     text = (

@@ -7,8 +7,10 @@ import pytest
 
 from nncomplexity.analyses.probe import onnx_profile
 from tests.probe.models import CHANNELS, fan_out, fan_out_bytes, filter_model, parse, probed
+from tests.versions import needs
 
 
+@needs("onnxruntime", 1, 28)
 def test_time_memory_and_environment_of_a_picture():
     measured = probed(fan_out(), input="640x360", probe={"time_layers": True})
     cpu, environment = measured.cpu, measured.environment
@@ -25,12 +27,14 @@ def test_time_memory_and_environment_of_a_picture():
     assert (environment.threads, environment.patch, environment.batch) == (1, (640, 360), 1)
 
 
+@needs("onnxruntime", 1, 28)
 def test_blocks_run_in_batches_with_their_extension():
     measured = probed(fan_out(), input="4K", block="128x128", extension=8, batch=4)
     assert measured.cpu.peak_bytes == pytest.approx(4 * fan_out_bytes(144, 144), rel=0.01)
     assert measured.cpu.picture_ms == pytest.approx(measured.cpu.call_ms * 128)  # 30 × 17 blocks, in fours.
 
 
+@needs("onnxruntime", 1, 28)
 def test_weights_are_not_temporary_memory():
     model = parse(
         "fc (float[8, 1024] x) => (float[8, 1024] y) { y = MatMul (x, w) }",
@@ -42,6 +46,7 @@ def test_weights_are_not_temporary_memory():
     assert cpu.picture_ms is None
 
 
+@needs("onnxruntime", 1, 28)
 def test_a_fixed_model_with_external_weights_is_resized_and_left_unchanged(tmp_path):
     path = tmp_path / "ordner mit ü" / "fan.onnx"
     path.parent.mkdir()
@@ -86,6 +91,7 @@ def test_a_branch_has_no_rate_and_its_body_is_not_timed_twice():
     assert [layer.name for layer in cpu.layers] == ["choose"]
 
 
+@needs("onnxruntime", 1, 28)
 def test_weights_that_the_export_left_out_are_fed_and_not_counted():
     model = parse(
         """bare (float[1, 3, 4, 4] x, float[64, 3, 1, 1] w, float[4096, 64, 4, 4] v)
@@ -105,6 +111,7 @@ def test_a_model_that_the_runtime_refuses_gives_its_message():
     assert "while loading the model" in measured.gaps[0] and "Magic" in measured.gaps[0]
 
 
+@needs("onnxruntime", 1, 28)
 def test_a_file_in_the_working_folder_is_not_imported(tmp_path, monkeypatch):
     (tmp_path / "statistics.py").write_text("raise SystemExit(9)")
     monkeypatch.chdir(tmp_path)

@@ -79,4 +79,5 @@ def test_compress_keeps_the_stored_integers(cli, saved, tmp_path):
     coded, restored = tmp_path / "weights.dcb", tmp_path / "weights.safetensors"
     assert cli("compress", saved(file), "-o", coded).exit_code == 0
     assert cli("decompress", coded, "-o", restored).exit_code == 0
-    np.testing.assert_array_equal(load_file(restored)["fc.weight"], matrix.astype(np.int16), strict=True)
+    values = load_file(restored)["fc.weight"]
+    assert values.dtype == np.int16 and np.array_equal(values, matrix.astype(np.int16))

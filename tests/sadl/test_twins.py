@@ -97,7 +97,7 @@ def test_values_are_the_stored_ones(saved, element, storage):
     file = Writer(element=element)
     file.layer("MatMul", [file.input(16), file.const(matrix, quantizer=11, **storage)], 0)
     (tensor,) = stored_parameters(saved(file), make_options({})).parameters.tensors
-    np.testing.assert_array_equal(tensor.values(), matrix.astype(element), strict=True)
+    assert tensor.values().dtype == element and np.array_equal(tensor.values(), matrix.astype(element))
 
 
 def test_a_grid_input_follows_the_picture(count):

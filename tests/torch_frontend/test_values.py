@@ -12,6 +12,7 @@ from nncomplexity.api.counting import count_model
 from nncomplexity.frontends.torch import recorder
 from nncomplexity.options import make_options
 from nncomplexity.support.errors import InputError
+from tests.versions import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -30,6 +31,7 @@ def test_work_that_only_an_entropy_coder_reads_is_charged(net, count):
     assert count(model, kwargs={}).macs == 2 * (3 + 9)
 
 
+@needs("torch", 2, 5)
 def test_gradients_and_functions_as_operands_give_a_lower_bound(net, count):
     from torch.nn.attention.flex_attention import flex_attention
 

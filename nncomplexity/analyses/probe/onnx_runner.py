@@ -194,7 +194,7 @@ class OnnxRunner:
             return Peak(None, f"{OVERFLOW}.")
         rise = onnx_profile.arena_rise(calls[0], self._provider)
         if rise is None:
-            return Peak(None, f"the profiler of onnxruntime {VERSION} tells no memory. Upgrade onnxruntime.")
+            return Peak(None, f"onnxruntime {VERSION} tells no memory. Upgrade to 1.28 (Python 3.11).")
         return Peak(
             self.input_bytes + rise,
             "the inputs, plus the peak in use in onnxruntime's arena above the weights.",

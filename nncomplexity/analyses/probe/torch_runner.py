@@ -180,8 +180,9 @@ class CudaRunner(CpuRunner):
 
 def _tf32_note() -> str:
     backends: Any = torch.backends
-    convolutions, products = (
-        "allowed" if each.fp32_precision == "tf32" else "off"
-        for each in (backends.cudnn.conv, backends.cuda.matmul)
-    )
+    if hasattr(backends.cudnn, "conv"):  # From PyTorch 2.9. The older switches may then refuse to be read.
+        allowed = [each.fp32_precision == "tf32" for each in (backends.cudnn.conv, backends.cuda.matmul)]
+    else:
+        allowed = [backends.cudnn.allow_tf32, backends.cuda.matmul.allow_tf32]
+    convolutions, products = ("allowed" if each else "off" for each in allowed)
     return f"TF32 is {convolutions} in convolutions, and {products} in matrix products."
