@@ -142,6 +142,13 @@ def check_export(form: str, path: Path, count: Count, options=CORE) -> Outcome:
     return Outcome(form, WRONG, detail)
 
 
+def check_traced_path(outcome: Outcome, path: Path, module, args) -> Outcome:
+    """An exporter that traces keeps the one path that its example took, and the module costs its worst."""
+    if count_model(path, CORE).macs != independent_macs(module, args):
+        return outcome
+    return Outcome(outcome.form, RIGHT, f"{outcome.detail}: the file holds only the example's path")
+
+
 def check_default_figure(form: str, path: Path, module_macs: int) -> list[Outcome]:
     exported = count_model(path, DEFAULT)
     if exported.gaps:
@@ -191,6 +198,8 @@ def sweep(network, options) -> list[Outcome]:
             if outcome.verdict != RIGHT and not is_valid(path):
                 outcomes.append(Outcome(form, NO_FILE, "onnxruntime refuses the file too"))
                 continue
+            if outcome.verdict == WRONG and count.flow.graph.reads_values:
+                outcome = check_traced_path(outcome, path, module, args)
             outcomes.append(outcome)
             if form in EXPORTERS and outcome.verdict != REFUSED:
                 outcomes += check_default_figure(form, path, default_macs)

@@ -19,8 +19,8 @@ from nncomplexity.graph.standard_functions import (
 from nncomplexity.graph.structure import Branch, Graph, Loop, Node, Role, bodies_of, every_node, values_read
 from nncomplexity.graph.tensors import Shape, Tensor
 
-MOST_STEPS = 24
-"""Nodes in one spelling."""
+MOST_STEPS = 40
+"""Nodes in one spelling. A quantiser puts two between any two steps."""
 SCALINGS = frozenset({"mul", "div", "addcmul"})
 """Every spelling has one of these."""
 ENDINGS = SCALINGS | {"add", "sub", "clip", "min", "max", "where"}
@@ -138,6 +138,8 @@ class _Recogniser:
             case op.Elementwise(formula=formula) | op.Reduction(formula=formula):
                 return formula if formula and formula.arguments.count(None) == len(_operands(node)) else None
             case op.Quantisation() | op.Broadcast() if len(node.outputs) == 1:
+                return SAME
+            case op.Transposition(order) if list(order) == sorted(order):
                 return SAME
             case op.Copy() if node.outputs and (element := node.outputs[0].type) and element.is_float:
                 return SAME

@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from nncomplexity import profile
+from nncomplexity.graph.spellings import MOST_STEPS
 from tests.onnx_models import floats, model
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -187,3 +188,10 @@ def test_a_mish_and_a_hardswish_in_onnx():
     numbers = {"three": floats(3)[0], "zero": floats(0)[0], "six": floats(6)[0]}
     (found,) = profile(model("(float[5] x) => (float[] y)", text, **numbers)).models
     assert (found.macs, found.other_operations) == (0, {"activations": 10})
+
+
+@pytest.mark.parametrize(("copies", "macs"), [(MOST_STEPS - 2, 0), (MOST_STEPS - 1, 5)])
+def test_a_spelling_has_a_longest_length(copies, macs):
+    chain = " ".join(f"s{index + 1} = Identity (s{index})" for index in range(copies))
+    proto = model("(float[5] x) => (float[] y)", f"s0 = Sigmoid (x)  {chain}  y = Mul (x, s{copies})")
+    assert profile(proto).models[0].macs == macs
