@@ -161,13 +161,14 @@ def check_default_figure(form: str, path: Path, module_macs: int) -> list[Outcom
 
 
 def check_resized(form: str, path: Path, count: Count, args) -> list[Outcome]:
-    """A fixed-size export at another size must cost what the module costs there, or run as blocks."""
+    """A fixed-size export at another size must cost what the module costs there, or ask for blocks."""
     shape = getattr(args[0], "shape", ())
     if len(shape) != 4 or form not in EXPORTERS:
         return []
     options = make_options({"convention": "core", "input": (3 * shape[3], 2 * shape[2])})
     try:
-        if count_model(path, options).placement.geometry.block:
+        placement = count_model(path, options).placement
+        if placement.geometry.block or placement.question:
             return []
         larger = count_model(count.model.module, options, args)
     except InputError:
