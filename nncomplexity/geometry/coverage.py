@@ -162,7 +162,7 @@ def _at_own_size(
     most, read = _most(survey, request, reading, run), _read(reading, run)
     if block and reading.scale.times(most).size == block:
         block = most  # It names the output's size.
-    if block and not _fits(block, most):
+    if block and not (_fits(block, most) and _is_near(block, most)):
         raise InputError(
             f"{request.name} covers {most} with this extension, and cannot be resized to a block of "
             f"{block}, as {reason}. Give its own size, or export it with an open height and width."

@@ -88,7 +88,7 @@ def produced(
         ), False
     choices = [Choice("each is a frame", {"frames": most // batch})]
     choices.append(Choice("they belong to one frame", {"frames": one // batch}))
-    if is_loose and len(planes) == 2 and not request.options.pack:
+    if is_loose and len(planes) % 2 == 0 and not request.options.pack:
         choices.append(Choice("they are the chroma of 4:2:0", {"pack": 2}))
     advice = "For another number, give --frames N." if len(planes) > 3 else ""
     raise UndecidedError(f"{len(planes)} outputs have the picture's size", choices, advice)

@@ -102,9 +102,11 @@ def _by_sizes(run: Run, tensor: Tensor) -> Layout | None:
     if producer and isinstance(producer.operations[0], op.Recurrence | op.Attention):
         return None  # Their axes are a sequence's.
     last = len(shape) - 1
-    for axis in range(last, 0, -1) if run.size else ():
-        ratio = Ratios.of(Size(shape[axis], shape[axis - 1])).over(run.size or ONE)
-        if ratio.is_plain and (ratio.across >= 1 or len(shape) > 3) and min(shape[axis - 1 : axis + 1]) > 3:
+    for axis in range(last, 0, -1):
+        if run.size is None:
+            break
+        ratio = Ratios.of(Size(shape[axis], shape[axis - 1])).over(run.size)
+        if ratio.is_plain and ratio.across >= 1:
             return plain_layout(shape, (axis, axis - 1))
     if len(shape) >= 4:
         is_last = (

@@ -166,17 +166,12 @@ def _chroma_alone(
 ) -> Picture | None:
     """One or two planes that are the chroma of a picture whose luma the model does not make."""
     options, largest = request.options, finest(maps, 3, 2, 1)
-    if (
-        not largest
-        or largest[0].channels == 3
-        or any(
-            m.channels > 3 and m.slope.area >= largest[0].slope.area for m in maps if not survey.is_related
-        )
-    ):
+    if not largest or largest[0].channels == 3:
         return None
     slope, chroma = largest[0].slope, options.chroma if options.chroma in SUBSAMPLING else "420"
     planes = finest(_beside(maps, slope), 2, 1)
-    is_pair = planes[0].channels == 2 or len(planes) == 2
+    are_read = len(planes) % 2 == 0 and len(_beside(survey.reads, slope)) >= len(planes)
+    is_pair = planes[0].channels == 2 or len(planes) == 2 or are_read
 
     def picture(evidence: str) -> Picture:
         return Picture(planes, chroma, evidence, SUBSAMPLING[chroma], is_chroma=True)

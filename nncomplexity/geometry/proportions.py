@@ -14,8 +14,7 @@ from nncomplexity.geometry.runs import TRIAL
 from nncomplexity.geometry.shapes import Template
 from nncomplexity.graph.model import ShapeError
 
-PROPORTIONS = tuple(Ratios.of(Fraction(2) ** power) for power in (-1, -2, -3, -4, 1, 2, 3, 4, 0))
-MOST_TRIES = 500
+FACTORS = tuple(Ratios.of(Fraction(2) ** power) for power in (-1, 1, -2, 2, -3, 3, -4, 4))
 Slopes = dict[str, Ratios]
 
 
@@ -56,18 +55,16 @@ def fitted(request: Request, inputs: Inputs) -> Inputs:
 def _climbed(free: Sequence[Template], progress: Callable[[Slopes], float]) -> Slopes | None:
     """Keeps each change that lets the model run further, until it runs to its end."""
     slopes = {each.name: ONE for each in free}
-    reached, tries = progress(slopes), 0
-    pairs = [(one.name, other.name) for one, other in pairwise(free) if one.channels == other.channels]
-    groups = [
-        *_grouped(free, lambda each: (each.side_names, each.channels)),
-        *_grouped(free, lambda each: each.channels),
-    ]
-    groups = [*dict.fromkeys([*groups, *pairs, *((each.name,) for each in free), tuple(slopes)])]
+    reached, names = progress(slopes), tuple(slopes)
+    groups = _grouped(free, lambda each: (each.side_names, each.channels)) + _grouped(
+        free, lambda each: each.channels
+    )
+    if reached:  # Without a sign of progress, only a change that mends everything could be found.
+        groups += [*pairwise(names), *(names[start:] for start in range(len(names)))]
+    groups = [*dict.fromkeys([*groups, *((name,) for name in names), names])]
     while reached < inf:
-        for proportion, names in product(PROPORTIONS, groups):
-            tried, tries = slopes | dict.fromkeys(names, proportion), tries + 1
-            if tries > MOST_TRIES:
-                return None
+        for factor, group in product(FACTORS, groups):
+            tried = slopes | {name: slopes[name].times(factor) for name in group}
             if (further := progress(tried)) > reached:
                 slopes, reached = tried, further
                 break

@@ -173,16 +173,16 @@ def _is_packed_further(source: Picture, survey: Survey, request: Request, unit: 
             or not is_encoder
             or (samples.samples_at(survey.writes, source.density, request.options) or 0) >= 1
         )
-    has_wider = any(each.slope == main.slope and each.channels in (4, PACKED, 16) for each in survey.reads)
+    has_wider = any(each.slope == main.slope and each.channels > 3 for each in survey.reads)
     return has_wider and samples.packing(survey, request.options) == (2, Fraction(3, 2))
 
 
 def _by_input(source: Picture, survey: Survey, request: Request) -> Reading:
     options, batch = request.options, frames.batch_of(survey, request)
-    if survey.inputs.own and not survey.writes and not options.per:
+    if survey.inputs.own and not any(each.layer for each in survey.writes) and not options.per:
         if options.block and (held := samples.batch_that_holds(survey, request, batch, options.block)):
             return _holding(request, held, "block")
-        if source.chroma == "400" and (blocks := samples.block_choices(survey, batch)):
+        if source.chroma == "400" and (blocks := samples.block_choices(survey, request, batch)):
             cause = "the model reads a plane and returns as many values as a block has samples"
             raise UndecidedError(cause, [*blocks, planes.PER_INPUT], "For another block, give --block WxH.")
     results = planes.main_results(planes.usable(survey.writes, options) or survey.writes)
@@ -221,7 +221,7 @@ def _of_vectors(survey: Survey, request: Request) -> Reading:
         "Otherwise give the block that one call yields with --block WxH, and add --per input if the outputs "
         "are not its samples. For an input with one entry for each pixel, write H*W in --shape."
     )
-    choices = samples.block_choices(survey, batch) if survey.inputs.own else []
+    choices = samples.block_choices(survey, request, batch) if survey.inputs.own else []
     if options.block and survey.inputs.own:
         choices.append(Choice("the call serves the block without returning its samples", {"per": "input"}))
     raise UndecidedError(cause, choices, advice)
@@ -247,7 +247,7 @@ def _by_samples(survey: Survey, request: Request, unit: Ratios | None) -> Readin
     if unit is None:
         choices = samples.packing_choices(survey, request)
         if not survey.writes and survey.inputs.own:
-            choices = [*samples.block_choices(survey, frames.batch_of(survey, request)), *choices]
+            choices = [*samples.block_choices(survey, request, frames.batch_of(survey, request)), *choices]
         raise UndecidedError(NO_PICTURE, choices, "" if found == (2, Fraction(1, 2)) else STATE_IT)
     held_samples = samples.samples_at(survey.writes, unit, options)
     results = planes.finest(survey.writes)

@@ -42,7 +42,7 @@ class Runner:
             try:
                 self._graphs[key] = self.model.lower(shapes)
             except ShapeError as error:
-                self._graphs[key] = error
+                self._graphs[key] = error.with_traceback(None)
         if isinstance(graph := self._graphs[key], ShapeError):
             raise graph
         return Run(size, shapes, graph)

@@ -57,12 +57,13 @@ def batch_that_holds(survey: Survey, request: Request, batch: int, core: Size) -
     return next((each for each in tries if not wanted.isdisjoint(_values(survey, each))), None)
 
 
-def block_choices(survey: Survey, batch: int) -> list[Choice]:
+def block_choices(survey: Survey, request: Request, batch: int) -> list[Choice]:
     """The square block that a vector of outputs could fill."""
     for values in _values(survey, batch):
         side = isqrt(int(values))
         if side * side == values and side >= SMALLEST_BLOCK and side & (side - 1) == 0:
-            return [Choice("the outputs are one block of luma", {"block": Size(side, side), "extension": 0})]
+            options = {"block": Size(side, side)} | ({"extension": 0} if request.options.extension else {})
+            return [Choice("the outputs are one block of luma", options)]
     return []
 
 
