@@ -1,9 +1,11 @@
 """The docs' commands run, their links lead somewhere, and generated files are up to date."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -26,6 +28,7 @@ def checkout(tmp_path, monkeypatch):
     for folder in ("examples", "fixtures"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # For `-- python`.
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if fenced(page, "sh")], ids=lambda page: page.name)
@@ -35,6 +38,25 @@ def test_commands_run(page, cli, checkout):
         if program == "nncomplexity":
             result = cli(*arguments)
             assert result.exit_code == 0, (line, result.stderr)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_stands_where_it_is_not_run(page):
+    assert not re.findall(r"^nncomplexity .*", "".join(fenced(page, "text")), re.M)
+
+
+def test_the_tutorial_names_the_width_that_fits():
+    def kmac_per_pixel(width):
+        return 9 * (2 * width + width**2) * (136 / 128) ** 2 / 1000
+
+    largest = max(width for width in range(24, 49, 8) if kmac_per_pixel(width) <= 17)
+    assert f"`width={largest}` is the largest" in (ROOT / "docs" / "tutorial.md").read_text("utf-8")
+
+
+def test_the_index_names_every_page_and_the_manual_stays_short():
+    index = (ROOT / "docs" / "index.md").read_text("utf-8")
+    assert [page.name for page in PAGES[2:] if f"({page.name})" not in index] == ["index.md"]
+    assert sum(len(re.findall(r"\S*\w\S*", page.read_text("utf-8"))) for page in PAGES) < 20_000
 
 
 def test_the_python_example_runs(checkout):
