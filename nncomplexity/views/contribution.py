@@ -14,6 +14,7 @@ from nncomplexity.views import cells, probe, summary
 from nncomplexity.views.assumptions import as_420
 from nncomplexity.views.border import border_text
 from nncomplexity.views.diagram import families
+from nncomplexity.views.paths import path_sentences
 from nncomplexity.views.wording import blocks_for_readers, for_readers, said_once, with_ranges
 
 TITLE = "Network Information in Inference Stage"
@@ -40,8 +41,9 @@ def inference_blocks(report: Report) -> list[Block]:
 
 
 def _assumptions(model: ModelReport) -> list[str]:
-    """Notes tell the author how the model's code or file was read."""
-    return [text for text in summary.assumptions(model, with_chroma=False) if text not in model.notes]
+    """A model's notes, and the places of its branches, mean nothing to a reader without its code."""
+    rules = [f"The authors' own formulas count {listing(model.rules)}."] * bool(model.rules)
+    return [*map(str, model.geometry.assumed), *rules, *path_sentences(model, with_places=False)]
 
 
 def inference_table(report: Report, ranges: bool = True) -> Table:
@@ -103,17 +105,19 @@ def _mandatory(report: Report) -> Rows:
         rows.append(("Param. Number (Distinct)", cells.count(report.distinct_parameters)))
     basis = ", block basis" if has_blocks else ""
     per_sample, per_pixel = cells.kmac_pair(report, exact, required=True)
+    upsampled = as_420(report)
+    samples = [("", per_sample)] if upsampled is None else [(" (4:4:4)", per_sample), (" (4:2:0)", upsampled)]
     rows += [
         ("Param. Precision (bits)", cells.precision(report)),
         ("Memory Parameter (MB)", cells.megabytes(cells.parameter_bytes(report), unit="")),
-        (f"kMAC per 1000 samples{basis}", per_sample),
+        *((f"kMAC per 1000 samples{chroma}{basis}", value) for chroma, value in samples),
         (f"Multiply Accumulate (kMAC/pixel){basis}", per_pixel),
     ]
-    if (upsampled := as_420(report)) is not None:
-        rows.insert(-1, (f"kMAC per 1000 samples{basis}, if 4:2:0 (above: 4:4:4)", upsampled))
     if frame := report.worst.get("kmac_per_pixel_frame"):
         macs_per_sample = frame.value * 1000 / float(SAMPLES_PER_PIXEL[report.chroma])
-        rows.append(("kMAC per 1000 samples, frame basis", cells.decimal(macs_per_sample, 1, exact)))
+        rows.append(
+            (f"kMAC per 1000 samples{samples[0][0]}, frame basis", cells.decimal(macs_per_sample, 1, exact))
+        )
         rows.append(("Multiply Accumulate (kMAC/pixel), frame basis", cells.decimal(frame.value, 3, exact)))
     return rows
 
@@ -173,6 +177,10 @@ def _footnote(report: Report) -> str:
             f"Each model's MACs are divided by the luma pixels that one call covers ({listing(blocks)}), "
             f"and for samples by {samples:g} ({':'.join(report.chroma)})."
         )
+    if any(model.geometry.area != "1" for model in report.models):
+        by_input = all(model.geometry.case_area == "1" for model in report.models)
+        picture = "input picture" if by_input else "largest picture that its models produce"
+        parts.append(f"A total is divided by the {picture}.")
     cases: dict[str, list[str]] = {}
     for figure, label in (("kmac_per_pixel", "kMAC"), ("memory", "memory")):
         if report.cases and (worst := report.worst.get(figure)):

@@ -1,5 +1,6 @@
 """A report as a Document: the summary for a terminal, the part of a contribution to paste, or everything."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -14,6 +15,7 @@ from nncomplexity.views.hardware import class_blocks
 from nncomplexity.views.probe import probe_blocks
 from nncomplexity.views.training import training_blocks
 from nncomplexity.views.watched import watched_blocks, watched_title
+from nncomplexity.views.wording import said_once
 
 View = Literal["summary", "contribution", "full"]
 DEFAULT_VIEWS: dict[str, View] = {"text": "summary", "html": "full", "xlsx": "full", "csv": "full"}
@@ -35,8 +37,20 @@ class Layout:
             raise InputError(f"'{self.view}' is not a view. {suggestion(str(self.view), get_args(View))}")
 
 
+def _view_of(format: str, layout: Layout) -> View:
+    return layout.view or DEFAULT_VIEWS.get(format, "contribution")
+
+
+def unseen_notes(report: Report, formats: Iterable[str], layout: Layout) -> list[str]:
+    """The models' notes, if the author gets only a contribution, which leaves them out."""
+    views = {_view_of(format, layout) for format in formats if format not in ("json", *get_args(ImageFormat))}
+    return (
+        said_once({model.name: model.notes for model in report.models}) if views == {"contribution"} else []
+    )
+
+
 def report_document(report: Report, format: str, layout: Layout) -> Document:
-    view = layout.view or DEFAULT_VIEWS.get(format, "contribution")
+    view = _view_of(format, layout)
     if format in get_args(ImageFormat):
         blocks = diagram.all_diagrams(report.models)
     elif report.watched:

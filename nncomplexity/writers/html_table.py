@@ -52,11 +52,9 @@ def _cell(cell: Cell, text: str, numeric: bool, sortable: bool) -> str:
         attributes += f' data-value="{cell.value}"' if sortable else ""
     elif isinstance(cell, Missing):
         attributes = _classes(number=numeric, missing=cell.required, absent=not cell.required)
-    elif len(text) > LONG_TEXT:
-        lines = escape(text) if " " in text else escape(text).replace("/", "/<wbr>")
-        return f'<td class="long">{lines}</td>'
     else:
-        attributes = ""
+        lines = escape(text) if " " in text else escape(text).replace("/", "/<wbr>")
+        return f"<td{_classes(long=len(text) > LONG_TEXT)}>{lines}</td>"
     return f"<td{attributes}>{escape(text)}</td>"
 
 

@@ -1,6 +1,6 @@
 
 "use strict";
-const SMALLEST_SCALE = 0.75;
+const SMALLEST_SCALE = 0.7;
 const names = new Intl.Collator("en", { numeric: true });
 
 function button(label, action) {
@@ -60,6 +60,8 @@ function makeTree(table) {
     row.cells[0].replaceChildren(control);
   }
   update();
+  const outermost = rows.filter(row => row.matches(".parent") && !levelOf(row));
+  if (outermost.length === 1) outermost[0].querySelector("button").click(); // A wrapper alone shows nothing.
 }
 
 // Text wraps, but numbers do not. A table that is still too wide gets a smaller font, or else wraps its rows.

@@ -7,6 +7,7 @@ import re
 import docx
 import openpyxl
 import pytest
+import torch
 
 from nncomplexity import profile
 from nncomplexity.cli.commands.results import command as results_command
@@ -116,6 +117,35 @@ def test_no_node_name_reaches_the_contribution(operator):
     report = profile(model, block="8x8")
     assert "secret" in report.render("text")
     assert "secret" not in report.render("markdown") and operator in report.render("markdown")
+
+
+def test_the_worst_path_is_named_without_its_place_in_the_code():
+    class Gated(torch.nn.Conv2d):
+        def forward(self, x):
+            return super().forward(x) if x.mean() > 0 else x
+
+    report = profile(Gated(1, 1, 3, padding=1), torch.zeros(1, 1, 16, 16))
+    assert "test_views.py" in report.render("text")
+    assert "worst path is charged: 0.009 kMAC/pixel." in report.render("markdown")
+
+
+@pytest.mark.parametrize(("format", "on_standard_error"), [("markdown", True), ("text", False)])
+def test_the_author_sees_a_note_once(cli, tmp_path, format, on_standard_error):
+    report = profile(FIXTURES / "luma_filter.onnx", input="4K")
+    report.models[0].notes.append("A stage is left out.")
+    report.save(tmp_path / "a.json")
+    result = cli("report", tmp_path / "a.json", "--format", format)
+    assert ("A stage" in result.stderr, "A stage" in result.stdout) == (
+        on_standard_error,
+        not on_standard_error,
+    )
+
+
+@pytest.mark.parametrize(("per", "picture"), [("input", "input picture"), ("output", "largest picture")])
+def test_the_divisor_of_a_total_is_named_where_pictures_differ(per, picture):
+    files = [FIXTURES / f"{name}.onnx" for name in ("luma_filter", "super_resolution")]
+    assert f"A total is divided by the {picture}" in profile(files, input="64x64", per=per).render("markdown")
+    assert "A total is" not in profile(files[:1] * 2, input="64x64", per=per).render("markdown")
 
 
 def test_an_assumption_of_several_models_is_said_once():

@@ -111,9 +111,10 @@ def test_the_shares_in_view_add_up_however_the_tree_is_opened(twelve, tmp_path):
     steps = """
     const tree = all("table.tree")[0], seen = [];
     tree.closest("details").open = true;
+    const column = all("th", tree).findIndex(head => head.textContent === "Share");
     const shown = () => all("tbody tr:not(.strong)", tree).filter(row => row.offsetHeight);
     const look = () => seen.push(shown().filter(row => !row.matches(".open")).map(
-      row => [parseFloat(row.cells[3].textContent), parseFloat(getComputedStyle(row.cells[0]).paddingLeft)]
+      row => [row.cells[column].textContent, getComputedStyle(row.cells[0]).paddingLeft].map(parseFloat)
     ));
     for (let level = 0; level < 2; level++) {
       look();
