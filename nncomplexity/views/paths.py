@@ -7,7 +7,7 @@ from nncomplexity.support.errors import listing
 MOST_DECISIONS = 4
 
 
-def path_sentences(model: ModelReport) -> list[str]:
+def path_sentences(model: ModelReport, with_places: bool = True) -> list[str]:
     paths, sentences = model.paths, []
     if paths and paths.first_call_macs is not None:
         steady = paths.steady_call_macs
@@ -22,10 +22,10 @@ def path_sentences(model: ModelReport) -> list[str]:
     if paths and (paths.worst.decisions or paths.cheapest.decisions):
         sentences.append(
             f"The model's control flow depends on tensor values, and its worst path is charged: "
-            f"{_path(model, paths.worst)}"
+            f"{_path(model, paths.worst, with_places)}"
         )
         if paths.cheapest.macs < paths.worst.macs:
-            sentences.append(f"The cheapest path costs {_path(model, paths.cheapest)}")
+            sentences.append(f"The cheapest path costs {_path(model, paths.cheapest, with_places)}")
     return sentences
 
 
@@ -35,10 +35,10 @@ def _cost(model: ModelReport, macs: int) -> str:
     return f"{model.kmac_per_pixel * macs / model.macs:,.3f} kMAC/pixel"
 
 
-def _path(model: ModelReport, path: TakenPath) -> str:
+def _path(model: ModelReport, path: TakenPath, with_places: bool) -> str:
     answers = (
         f"{each.answer} at {each.place}{f' {each.times:,} times' * (each.times > 1)}"
         for each in path.decisions
     )
-    taken = f", with {listing(answers, MOST_DECISIONS)}" if path.decisions else ""
+    taken = f", with {listing(answers, MOST_DECISIONS)}" if with_places and path.decisions else ""
     return f"{_cost(model, path.macs)}{taken}."

@@ -10,6 +10,7 @@ from nncomplexity.cli.help import GroupedCommand
 from nncomplexity.cli.model_options import model_options
 from nncomplexity.cli.output import Output, finish, output_options
 from nncomplexity.cli.probe_options import probe_options
+from nncomplexity.cli.streams import tell
 
 if TYPE_CHECKING:
     from nncomplexity.report.measured import ProbeOptions
@@ -58,10 +59,13 @@ def command(
     """
     from nncomplexity.api.evaluation import Extras, report_of
     from nncomplexity.report.coded import DEFAULT_STEP
-    from nncomplexity.views.report import Layout, report_document
+    from nncomplexity.views.report import Layout, report_document, unseen_notes
 
     output = Output(format, outputs)
     coding_step = coding_step or (DEFAULT_STEP if coded_size else None)
     report = report_of(sources, given, Extras(probe, coding_step, cross_check, per_class, protect=outputs))
     output.write(report, lambda name: report_document(report, name, Layout(**layout)))
+    formats = filter(None, [output.printed, *output.files.values()])
+    for note in unseen_notes(report, formats, Layout(**layout)):
+        tell(f"Note: {note}")
     finish(report.gaps)
