@@ -110,27 +110,31 @@ def test_a_weight_that_the_qp_picks_is_left_out():
     assert profile(proto).models[0].traffic_bytes == 0
 
 
+BY_QP = "c{n} = Greater (qp{n}, zero)"
+
+
 def branching(condition, times=1):
     """One arm is wide and keeps no rows. The other is narrow and deep."""
     steps = []
     for n in range(times):
         wide = f"a () => (float[] p{n}) {{ w{n} = Conv (x{n}, up)  p{n} = Conv (w{n}, down) }}"
         deep = f"b () => (float[] q{n}) {{ q{n} = Conv <pads = [2, 2, 2, 2]> (x{n}, five) }}"
-        steps.append(
-            f"r{n} = If <then_branch = {wide}, else_branch = {deep}> (c)  x{n + 1} = Add (x{n}, r{n})"
-        )
+        steps.append(condition.format(n=n))
+        steps.append(f"r{n} = If <then_branch = {wide}, else_branch = {deep}> (c{n})")
+        steps.append(f"x{n + 1} = Add (x{n}, r{n})")
     stored = {"up": (64, 4, 1, 1), "down": (4, 64, 1, 1), "five": (4, 4, 5, 5), "zero": np.float32(0)}
-    signature = f"(float[1,4,48,32] x0, float qp) => (float[] x{times})"
-    return profile(model(signature, f"{condition} {' '.join(steps)}", **stored)).models[0]
+    qps = "".join(f", float qp{n}" for n in range(times))
+    signature = f"(float[1,4,48,32] x0{qps}) => (float[] x{times})"
+    return profile(model(signature, " ".join(steps), **stored)).models[0]
 
 
 def test_each_figure_takes_its_own_worst_path():
-    found = branching("c = Greater (qp, zero)")
+    found = branching(BY_QP)
     assert (found.traffic_bytes, found.line_buffer_bytes) == ((2 * 68 + 12) * PLANE, 4 * 4 * ROW)
 
 
 def test_a_choice_by_the_picture_needs_all_of_it():
-    found = branching("m = ReduceMax <keepdims = 0> (x0)  c = Greater (m, zero)")
+    found = branching("m = ReduceMax <keepdims = 0> (x0)  c0 = Greater (m, zero)")
     assert found.line_buffer_bytes is None and "chooses its path" in found.line_buffer_remark
 
 
@@ -153,8 +157,8 @@ def test_python_branches_are_like_those_of_a_graph():
 
 def test_paths_up_to_the_limit():
     times = MOST_PATHS.bit_length() - 1
-    assert branching("c = Greater (qp, zero)", times).line_buffer_bytes == times * 4 * 4 * ROW
-    assert "limit" in branching("c = Greater (qp, zero)", times + 1).line_buffer_remark
+    assert branching(BY_QP, times).line_buffer_bytes == times * 4 * 4 * ROW
+    assert "limit" in branching(BY_QP, times + 1).line_buffer_remark
 
 
 def test_a_loop_moves_its_values_on_every_trip():
