@@ -5,7 +5,7 @@ go on alike. Further runs test that claim, and one that contradicts it ends the 
 """
 
 import random
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
@@ -58,25 +58,23 @@ class Route:
         self.turns: list[Turn] = []
         self.contradicts = False
         """The run did not go on as an earlier one had from the same state."""
+        self._visits: Counter[Hashable] = Counter()
         self._latest: dict[Hashable, int] = {}
 
     @property
     def joins(self) -> bool:
         return self._joined is not None
 
-    def choose(
-        self, site: Hashable, visit: int, options: int, state: Hashable = None, work: Hashable = None
-    ) -> int:
+    def choose(self, site: Hashable, options: int, state: Hashable = None, work: Hashable = None) -> int:
         """`state` is that of the program, and `work` what it has done since its last decision."""
         last, answer = self.turns[-1] if self.turns else (self.root, 0)
         known = last.after.get(answer, (None, None))[1]
-        fork = (
-            known if isinstance(known, Fork) and (known.site, self._joined) == ((site, visit), None) else None
-        )
+        fork = known if isinstance(known, Fork) and (known.site, self._joined) == (site, None) else None
         if fork is None:
-            fork = Fork((site, visit), options, tuple(answer for _, answer in self.turns))
+            fork = Fork(site, options, tuple(answer for _, answer in self.turns))
             if self._joined is not None:
-                fork = self._joined.setdefault((site, visit, options, state), fork)
+                self._visits[site, state] += 1  # A loop can come to one state twice, and yet move on.
+                fork = self._joined.setdefault((site, options, state, self._visits[site, state]), fork)
         self.arrive(work, fork)
         if len(self.turns) < len(self._given):
             answer = self._given[len(self.turns)] % options

@@ -17,7 +17,7 @@ PICTURE = torch.zeros(1, 2, 2, 2)
 
 
 def condition(chance):
-    value, test = f"c[{chance.randrange(CONTROLS)}]", f"{chance.choice('<>')} {chance.choice('01')}"
+    value, test = f"c[{chance.randrange(CONTROLS)}]", f"{chance.choice(['<=', '>'])} {chance.choice('01')}"
     return chance.choice(
         [
             f"{value} {test}",

@@ -105,7 +105,7 @@ class Choices:
 
     def ask(self, name: str, value: Tensor, settle: Callable[[Any], Any], words: Sequence[str]) -> Any:
         turns = len(self._route.turns)
-        answer = settle(lambda _, answers: answers[self._route.choose(name, 0, len(answers))])
+        answer = settle(lambda _, answers: answers[self._route.choose(name, len(answers))])
         if len(self._route.turns) > turns:
             record = Decision(f"node '{name}'", words[answer] if isinstance(answer, bool) else f"{answer:,}")
             self._lists()[-1].append(Node(name, "decision", (record,), [value], [Role.MASK], []))

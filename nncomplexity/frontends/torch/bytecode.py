@@ -60,13 +60,14 @@ class Listing:
         return {each.argval for each in loads if each.opcode in dis.hasname}
 
     def read_later(self, position: int) -> set[str]:
-        """The local variables that may still be read."""
+        """The local variables that may still be read, and those that tell how far a loop has come."""
         start = position
         while (earliest := min((loop.start for loop in self.loops_around(start)), default=start)) < start:
             start = earliest
         names = {*self._code.co_cellvars, *self._code.co_freevars}
-        for each in self._instructions[start:]:
-            if "LOAD_FAST" in each.opname:
+        counters = {loop.start + 1 for loop in self.loops_around(position)}
+        for place, each in enumerate(self._instructions[start:], start):
+            if "LOAD_FAST" in each.opname or (place in counters and "FAST" in each.opname):
                 names.update(each.argval if isinstance(each.argval, tuple) else [each.argval])
         return names
 

@@ -134,7 +134,7 @@ class Decisions(Recorder):
             self.lessons.endless[site] = self._answers[site]
             raise self.restart()
         state = self._state(frames, asked) if self.route.joins else None
-        index = self.route.choose(site, visit, len(answers), state, self.work() if self.route.joins else None)
+        index = self.route.choose(site, len(answers), state, self.work() if self.route.joins else None)
         if self.route.joins:
             for frame in frames:
                 self._turns.setdefault(frame, {})[position_of(frame)[1]] = self.route.turns[-1]
