@@ -98,6 +98,11 @@ def split_by_class(m, x):
     return [part(x[classes == index]) for index, part in enumerate([m.few, m.many, m.few])]
 
 
+def split_by_one_hot(m, x):
+    chosen = nn.functional.one_hot(pixels(x).argmax(-1), 3).T
+    return [m.many(pixels(x)[chosen[index].nonzero()[:, 0]]) for index in range(3)]
+
+
 def mask_from_top_k(m, x):
     x = pixels(x)
     mask = torch.zeros(PIXELS, dtype=torch.bool).scatter(0, x[:, 0].topk(PIXELS // 2).indices, True)
@@ -140,6 +145,7 @@ WORST = {
     "a fallback for no selection": (lambda m, x: m.a(x) if len(x[x > 0]) else m.b(x), 10),
     "a mask and its opposite": (split_by_mask, 10),
     "classes": (split_by_class, 10),
+    "one-hot classes": (split_by_one_hot, 10),
     "a mask from top-k": (mask_from_top_k, 5),
     "top-k of a count": (lambda m, x: m.many(pixels(x).topk(int((x[:, 0] > 0).sum()), 0).values), 10),
     "a slice to a count": (lambda m, x: m.many(pixels(x)[: x.sum().long()]), 10),
@@ -236,6 +242,17 @@ class Gated(nn.Module):
 
     def forward(self, x):
         return x if self.gate(x).mean() > 0 else x + self.body(x)
+
+
+def test_a_decision_inside_another_is_joined_too(counted):
+    def run(m, x):
+        for index in range(16):
+            mode = x[0, :, index // 8, index % 8].argmax().item()
+            (m.a if mode == 0 else m.c if mode == 1 else m.b)(x)
+        return x
+
+    report = counted(run)
+    assert (report.macs, report.paths.cheapest.macs, report.gaps) == (1600 * UNIT, 16 * UNIT, [])
 
 
 def test_independent_decisions_do_not_multiply(count):

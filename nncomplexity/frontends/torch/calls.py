@@ -81,17 +81,15 @@ class Calls:
 
     def _twins(self) -> dict[Remains, Remains]:
         """For each state, a searched one from which calls go alike."""
-        tallies = self._tallies
-        trusted = (
-            each for each in self.searches if tallies.slots.intersection(each.tallies) <= self._watched[each]
-        )
-        by_effect = {each.key(tallies): each for each in trusted}
-        found = {
-            each: by_effect.get(each.key(tallies))
-            for each in self._remains.values()
-            if each not in self.searches
+        tallies, twins = self._tallies, {each: each for each in self.searches}
+        others = [each for each in self._remains.values() if each not in twins]
+        sizes = {len(each.tallies) for each in others}  # Spares the keys of a state that only grows.
+        by_effect = {
+            each.key(tallies): each
+            for each in twins
+            if len(each.tallies) in sizes and tallies.slots.intersection(each.tallies) <= self._watched[each]
         }
-        return {each: twin for each, twin in found.items() if twin} | {each: each for each in self.searches}
+        return twins | {each: twin for each in others if (twin := by_effect.get(each.key(tallies)))}
 
     def _run(self, start: Remains, route: Route) -> ModuleRun:
         model, shared, original = self._model, self._shared, self._original

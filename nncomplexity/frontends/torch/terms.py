@@ -121,6 +121,11 @@ class Terms:
         step = contents.step if depth else None
         if step and _is_all_of_it(view) and (term := self._formula(step, depth - 1)) is not None:
             return term
+        if step and step.plan.operator.name == "one_hot":
+            classes = step.plan.call.outputs[0][-1]
+            is_one_class = all(stride % classes == 0 for _, stride in _spread(view.layout))
+            if is_one_class and prod(view.layout.shape) * classes == contents.elements:
+                return self._knowledge.apply("eq", self.of(step.operands[0], depth - 1), view.offset)
         dtype = view.layout.dtype
         return self._knowledge.variable(
             self._key(view), lambda: Term(not dtype.is_floating_point, self._span(contents, depth))
