@@ -96,6 +96,7 @@ class Session:
         # Transformer layers would leave their fused kernels, which round differently, if they knew of us.
         replace_attribute(self._undo, torch.overrides, "has_torch_function", hooks.has_function_of_its_own)
         hooks.teach_torchscript()
+        replace_attribute(self._undo, torch.Tensor, "as_subclass", hooks.as_subclass)
         if hooks.has_compiler():
             self._undo.enter_context(hooks.uncompiled())
         self._before(torch, "compile", self._leave_uncompiled)

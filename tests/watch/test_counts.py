@@ -116,6 +116,14 @@ def with_inference_mode(codec, x):
         return codec.conv(x).numpy()
 
 
+def with_a_subclass(codec, x):
+    return codec.conv(x.as_subclass(type("Picture", (torch.Tensor,), {})))
+
+
+def with_positions(codec, x):
+    return codec.conv(x)[torch.where(x[:, :1] > 0.5)].repeat_interleave(torch.tensor(2))
+
+
 def with_another_counter(codec, x):
     with FlopCounterMode(display=False) as counter:
         codec.conv(x)
@@ -132,6 +140,8 @@ def with_another_counter(codec, x):
         (with_numpy_operands, 15 * PIXELS),
         (with_distributions, 15 * PIXELS),
         (with_inference_mode, 15 * PIXELS),
+        (with_a_subclass, 15 * PIXELS),
+        (with_positions, 15 * PIXELS),
         (with_another_counter, 15 * PIXELS),
     ],
 )
@@ -154,6 +164,14 @@ def test_quantised_layers_are_counted_as_integers():
     layers = (quantized.Quantize(0.01, 0, torch.quint8), quantized.Conv2d(3, 5, 1), quantized.DeQuantize())
     report = watched(Wrapped(nn.Sequential(*layers)))
     assert (report.gaps, report.precision, report.models[0].macs) == ([], "8 (I)", 15 * PIXELS)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_a_script_may_trace_its_model_while_it_is_watched():
+    picture = torch.rand(1, 3, 16, 32)
+    with nncomplexity.watch(input="32x16", frames=1) as watch:
+        Wrapped(torch.jit.trace(nn.Conv2d(3, 5, 1), picture)).compress(picture)
+    assert (watch.report.gaps, watch.report.models[0].macs) == ([], 15 * PIXELS)
 
 
 def test_autocast_gives_the_precision():

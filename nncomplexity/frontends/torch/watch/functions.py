@@ -21,7 +21,7 @@ _NAMES = {
     "is_sparse is_quantized _version __hash__ _set_grad_enabled __repr__ __format__ requires_grad_ "
     "share_memory_ record_stream _base _has_compatible_shallow_copy_type",
     MOVES: "empty empty_like zeros ones zeros_like ones_like rand randn detach data to half float cpu cuda "
-    "__getitem__ clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__",
+    "new __getitem__ clone copy_ set_ fill_ zero_ uniform_ normal_ resize_ pin_memory __deepcopy__",
     WRITES: "__setitem__",
     READS: "item tolist numpy __array__ __bool__ __int__ __float__ __index__",
     MAKES: "tensor as_tensor asarray new_tensor lift_fresh",

@@ -13,6 +13,7 @@ count_dispatch_modes = _C._len_torch_dispatch_stack
 push_dispatch_mode = _C._push_on_torch_dispatch_stack
 pop_dispatch_mode = _C._pop_torch_dispatch_stack
 is_autocast_on = _C._is_any_autocast_enabled
+is_tracing = _C._is_tracing
 is_transformed = _C._functorch.is_functorch_wrapped_tensor
 WithoutFunctionModes = _C.DisableTorchFunction
 
@@ -73,6 +74,12 @@ def has_function_of_its_own(arguments: Any) -> bool:
     """`torch.overrides.has_torch_function`, as it would answer with no mode on."""
     with lifted_modes():
         return bool(_C._has_torch_function(arguments))
+
+
+def as_subclass(tensor: torch.Tensor, cls: type) -> Any:
+    """PyTorch 2.4 fails at this under any dispatch mode."""
+    with lifted_modes():
+        return _C.TensorBase.as_subclass(tensor, cls)
 
 
 def teach_torchscript() -> None:

@@ -118,6 +118,8 @@ class Observer:
             lifted = hooks.push_dispatch_mode(lifted)
         thread.is_busy, tape, entry = True, None, None
         try:
+            if hooks.is_tracing():  # torch.jit.trace would take our questions about shapes into its module.
+                return function(*args, **kwargs)
             with self._lock:
                 place = self._stack.place(sys._getframe(2))
                 call = place.call

@@ -32,7 +32,10 @@ ANY_NUMBER = 0.5
 """Stands for a real number that a function takes out of a tensor. The shapes show if it mattered."""
 MOST_PLANS = 20_000
 READS_VALUES = "it depends on values that are not kept"
-SELECTING = re.compile("__[gs]etitem__|index_put_?|one_hot|(as_|new_)?tensor|arange|linspace|full")
+SELECTING = re.compile(
+    "__[gs]etitem__|index_put_?|(arg)?where|nonzero|masked_select|unique.*|repeat_interleave|bincount|one_hot"
+    "|(as_|new_)?tensor|arange|linspace|full|new|_pack_padded_sequence|_pad_packed_sequence"
+)
 """Functions that have no MACs, whatever values they read."""
 
 

@@ -123,12 +123,12 @@ class Tape:
         """Give each tensor the next slot."""
         results = []
         for tensor in tensors:
+            shape, dtype = tensor.shape, tensor.dtype
             slot = self._slots[id(tensor)] = len(self.tensors)
             self.tensors.append(ref(tensor))
-            dtype = tensor.dtype
             if not dtype.is_floating_point and tensor.numel() == 1:
                 self.numbers[slot] = tensor
-            results.append((tensor.shape, dtype))
+            results.append((shape, dtype))
         return tuple(results)
 
 
