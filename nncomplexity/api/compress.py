@@ -63,7 +63,7 @@ class Compressed(Shown):
 def names_a_stream(path: Path) -> bool:
     """Every ending does that is not a table's or a figure's. A model's ending is refused."""
     if path.suffix.lower() in MODEL_ENDINGS:
-        raise InputError(f"A coded stream is no {path.suffix} file. Name it {path.with_suffix('.dcb')}.")
+        raise InputError(f"A coded stream is not a {path.suffix} file. Name it {path.with_suffix('.dcb')}.")
     return path.suffix.lower() not in FORMAT_OF_ENDING
 
 
@@ -208,7 +208,7 @@ def _onnx_of(stream: Stream, tensors: Mapping[str, Array], model: File | None) -
     try:
         graph = onnx.load_model_from_string(stream.graph()) if model is None else read_model(Path(model))
     except DecodeError as error:
-        raise DamagedError(stream.name, "its graph is no ONNX model") from error
+        raise DamagedError(stream.name, "its graph is not an ONNX model") from error
     content: bytes = with_tensors(
         graph, tensors, None if model is None else Path(model).parent
     ).SerializeToString()

@@ -48,4 +48,4 @@ def _require_known(flow: Flow, paths: list[tuple[str, ...]]) -> None:
         if path not in known:
             names = [".".join(each) for each in known if len(each) <= len(path)]
             hint = suggestion(".".join(path), names) if names else "The file holds no module names."
-            raise InputError(f"--scope '{'.'.join(path)}' is no module that ran. {hint}")
+            raise InputError(f"--scope '{'.'.join(path)}' is not a module that ran. {hint}")

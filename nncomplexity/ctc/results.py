@@ -193,7 +193,7 @@ def _class_named(given: str, members: Mapping[str, list[str]], option: str) -> s
     for name in members:
         if name_key(given) in (name_key(name), f"class{name_key(name)}"):
             return name
-    raise InputError(f"{option} names '{given}', which is no class. {suggestion(given, members)}")
+    raise InputError(f"{option} names '{given}', which is not a class. {suggestion(given, members)}")
 
 
 def _select(spec: ResultsSpec, sides: Iterable[Experiment], members: Mapping[str, list[str]]) -> None:

@@ -93,7 +93,7 @@ def open_pair(
     )
     chroma = chroma.replace(":", "")
     if chroma not in CHROMA_DIVISORS:
-        raise InputError(f"--chroma '{chroma}' is no chroma format. Use 400, 420, 422 or 444.")
+        raise InputError(f"--chroma '{chroma}' is not a chroma format. Use 400, 420, 422 or 444.")
     if any(side % divisor for side, divisor in zip(size, CHROMA_DIVISORS[chroma] or (1, 1), strict=True)):
         raise InputError(f"A size of {size} cannot be {':'.join(chroma)}. Check --size and --chroma.")
     for depth in depths:

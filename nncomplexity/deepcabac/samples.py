@@ -75,7 +75,7 @@ def _npy(path: Path) -> Array:
     try:
         return np.lib.format.read_array(io.BytesIO(read_bytes(path)), allow_pickle=False)
     except ValueError as error:
-        raise InputError(f"{path} is no numeric array ({error}). Write it with numpy.save.") from error
+        raise InputError(f"{path} is not a numeric array ({error}). Write it with numpy.save.") from error
 
 
 def generated_samples(inputs: Signature) -> list[Sample]:

@@ -115,7 +115,7 @@ class Contents:
         names = dict.fromkeys([*(weight.name for weight in self.weights), *self.aliases])
         if unknown := next((name for name in given if name not in names), None):
             raise InputError(
-                f"'{unknown}' in the {what} is no tensor of the model. {suggestion(unknown, names)}"
+                f"'{unknown}' in the {what} is not a tensor of the model. {suggestion(unknown, names)}"
             )
         wanted = [weight for weight in self.weights if weight.takes_main_step]
         if missing := [weight.name for weight in wanted if weight.name not in given]:

@@ -28,7 +28,9 @@ def open_model(
 
         return load_torch(text or source, args, kwargs, options)
     if text is None and not _is_a(source, "onnx", "ModelProto"):
-        raise InputError(f"A {type(source).__name__} is no model. Give a path, a ModelProto or an nn.Module.")
+        raise InputError(
+            f"A {type(source).__name__} is not a model. Give a path, a ModelProto or an nn.Module."
+        )
     for name in TORCH_OPTIONS:
         if getattr(options, name):
             raise InputError(f"'{name}' is for PyTorch models, and {text or 'this'} is none. Leave it out.")

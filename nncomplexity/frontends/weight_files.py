@@ -129,5 +129,5 @@ def _npz(path: Path) -> dict[str, Array]:
             return {name: np.asarray(array) for name, array in archive.items()}
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
-            f"{path} is no archive of numeric arrays ({error}). Write it with numpy.savez."
+            f"{path} is not an archive of numeric arrays ({error}). Write it with numpy.savez."
         ) from error

@@ -191,7 +191,7 @@ def _check_cases(path: Path, cases: dict[str, Case], names: list[str]) -> None:
         for name in _models_in(items):
             if name not in names:
                 raise InputError(
-                    f"{path}: case {case} names '{name}', which is no model. {suggestion(name, names)}"
+                    f"{path}: case {case} names '{name}', which is not a model. {suggestion(name, names)}"
                 )
     used = set(_models_in(cases.values()))
     if cases and (forgotten := [name for name in names if name not in used]):

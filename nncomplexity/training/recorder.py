@@ -218,7 +218,7 @@ def _checked(stated: Mapping[str, Any]) -> dict[str, str]:
     for name in stated:
         if name not in Description.__struct_fields__:
             raise InputError(
-                f"'{name}' is no training field. {suggestion(name, Description.__struct_fields__)}"
+                f"'{name}' is not a training field. {suggestion(name, Description.__struct_fields__)}"
             )
     try:
         return msgspec.convert(stated, Description).stated()

@@ -72,12 +72,12 @@ def _remarks(model: ModelReport) -> list[str]:
     remarks = [border_text(model.border, model.geometry)] if model.border and model.geometry.block else []
     if model.other_operations:
         others = ", ".join(f"{name} {cells.short(n)}" for name, n in model.other_operations.items())
-        remarks.append(f"Other operations, no MACs: {others}.")
+        remarks.append(f"Other operations, which are not MACs: {others}.")
     if model.preparation_macs:
         remarks.append(f"Weight preparation, which is not charged: {model.preparation_macs:,} MACs.")
     if model.not_parameters:
         stored = ", ".join(f"{name} {n:,}" for name, n in model.not_parameters.items())
-        remarks.append(f"Stored, but no parameters: {stored}.")
+        remarks.append(f"Stored tensors that are not counted as parameters: {stored}.")
     if model.idle_modules:
         remarks.append(f"Modules that never ran: {listing(model.idle_modules)}.")
     return remarks

@@ -132,7 +132,7 @@ def test_choosing_frames(clip, kept, options, frames):
         ({"frames": 0}, "at least 1"),
         ({"size": "50x32"}, "Check --size"),
         ({"size": "47x32"}, "cannot be 4:2:0"),
-        ({"chroma": "411"}, "no chroma format"),
+        ({"chroma": "411"}, "not a chroma format"),
         ({"bit_depth": 7}, "8 to 16"),
         ({"bit_depth": 8}, "Give --bit-depth 10"),
         ({"original_bit_depth": 10, "frames": 1}, "does not fit in 10 bits.*--original-bit-depth"),

@@ -179,7 +179,7 @@ def test_monochrome_and_the_elapsed_clock(experiment):
         ({"configuration": "AI"}, "no sequence in common"),
         ({"sequences": "BQMal"}, "Did you mean 'BQMall'"),
         ({"qps": [23]}, "has QP 23"),
-        ({"overall": "Z"}, "no class"),
+        ({"overall": "Z"}, "not a class"),
         ({"pattern": "{sequence}.txt"}, "fits no log"),
         ({"columns": "y=psnr"}, "is for tables"),
         ({"clok": "user"}, "Did you mean 'clock'"),

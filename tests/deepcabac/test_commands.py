@@ -103,7 +103,7 @@ def test_the_parameters_of_a_sadl_model(path, cli):
         ("compress cut.safetensors --step 1", "is cut off"),
         ("compress cut.npz --step 1", "is not a file of weights"),
         ("compress w.dcb --step 1", "w.dcb"),
-        ("compress w.safetensors --step 1 -o w.safetensors", "is no .safetensors file"),
+        ("compress w.safetensors --step 1 -o w.safetensors", "is not a .safetensors file"),
         ("compress w.safetensors --step 1 -o plot.svg", "Only a search has a plot"),
         ("compress w.safetensors --step 1 --sparse", "no bearing"),
         ("compress w.safetensors --step 1 --scope a", "weights alone"),

@@ -118,7 +118,7 @@ def test_deviations_give_each_tensor_the_published_step():
 @pytest.mark.parametrize(
     ("importance", "message"),
     [
-        ({"v": 1}, "'v' in the importance is no tensor"),
+        ({"v": 1}, "'v' in the importance is not a tensor"),
         ({}, "No importance for w"),
         ({"w": np.ones(2)}, "shape, 2×3, or broadcast to it. It has 2"),
         ({"w": -1}, "finite and not negative"),

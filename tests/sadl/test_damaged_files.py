@@ -69,7 +69,7 @@ FIELDS = 24
         (("Const", [], [1] * 7), FIELDS - 4, "sizes"),
         (("Placeholder", [], [1, 16, END, 3], 0), FIELDS - 4, "of an image"),
         (("Const", [], [-4]), FIELDS - 4, "sizes"),
-        (("Const", [], [4], b"\1"), FIELDS + 4, "no matrix"),
+        (("Const", [], [4], b"\1"), FIELDS + 4, "not a matrix"),
     ],
 )
 def test_a_bad_layer(count, layer, place, message):

@@ -40,7 +40,7 @@ def command(sources: tuple[str, ...], given: dict[str, Any], path: Path) -> None
         raise InputError(f"A proposal is a TOML file. Give {path} the ending .toml.")
     proposal = open_sources(sources, {"input": "3840x2160", **given})
     if not isinstance(proposal, Proposal) or proposal.path:
-        raise InputError(f"{sources[0]} is no model. Give the models that the proposal should hold.")
+        raise InputError(f"{sources[0]} is not a model. Give the models that the proposal should hold.")
     report = evaluate(proposal, Extras(figures_only=True))
     write_atomically(path, proposal_text(proposal, report, path.parent).encode())
     click.echo(f"Wrote {path}", err=True)

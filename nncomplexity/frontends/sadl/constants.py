@@ -59,7 +59,7 @@ def read_constant(cursor: Cursor, version: int) -> Constant:
     if version >= 5:
         if cursor.flag("sparse flag"):
             if len(dims) != 2:
-                raise cursor.refuse("sparse flag", f"is set, but {shape_text(dims)} is no matrix")
+                raise cursor.refuse("sparse flag", f"is set, but {shape_text(dims)} is not a matrix")
             count, pack_size = cursor.number("stored count", 0), cursor.number("pack size", 1, form=INT16)
         by_columns = cursor.flag("transposed flag") and len(dims) == 2
     element = cursor.choice("element type", ELEMENTS)
