@@ -120,6 +120,7 @@ class OnnxModel(Model):
         stored = [*self._parser.stored, *self._weights.values()]
         gaps = walk.gaps + meeting_of_rivals(walk.choices.selections, walk.nodes)
         graph = Graph(list(inputs.values()), walk.nodes, flattened(outputs), stored, walk.notes, gaps)
+        graph.reads_values = bool(route.turns)
         return _Walked(graph, error, walk.choices.takes_most is not False)
 
     # The rest needs the onnx package, which takes longer to import than a count takes.

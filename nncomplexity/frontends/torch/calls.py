@@ -9,7 +9,6 @@ from typing import Any
 import torch
 
 from nncomplexity.frontends.search import FAILED, MOST_TRACED, LessonError, Route, Search, search
-from nncomplexity.frontends.torch.counting_state import Slot, Tallies
 from nncomplexity.frontends.torch.decisions import Lessons
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.holdings import Held
@@ -19,6 +18,7 @@ from nncomplexity.frontends.torch.running import RunnableModule
 from nncomplexity.frontends.torch.runs import ModuleRun, run_once, with_state_first
 from nncomplexity.frontends.torch.scopes import Scopes
 from nncomplexity.frontends.torch.state import Snapshot, reseed
+from nncomplexity.frontends.torch.tallies import Slot, Tallies
 from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.graph import Graph, Shape, Tensor
 from nncomplexity.graph.structure import Course
@@ -164,11 +164,14 @@ class Calls:
         steady, graphs = self.steady(), []
         with self._model.borrowed():
             self._is_used = False
-            for start in (each for each, found in self.searches.items() if found.joins):
+            for start, found in (each for each in self.searches.items() if each[1].joins):
                 self._is_used |= bool(start.calls)
-                graphs.append(labelled(self.searches[start].best(costs_of).graph, start in steady))
-                if self.searches[start].is_refuted:
-                    graphs[-1].gaps.append(self.searches[start].gap)
+                try:
+                    run = found.best(costs_of)
+                except LessonError:  # It is too late to start again.
+                    run, found.is_refuted = self.runs(start)[0], True
+                graphs.append(labelled(run.graph, start in steady))
+                run.graph.gaps += [found.gap] * found.is_refuted
         return graphs
 
 

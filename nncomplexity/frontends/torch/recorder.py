@@ -1,7 +1,7 @@
 """The nodes of one run, and which tensor of the graph stands behind each of the model's."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -63,6 +63,7 @@ class Recorder(private.DispatchMode):
         """By the id of a tensor: what an earlier call has left in it."""
         self.touched: dict[int, torch.Tensor] = {}
         """The tensors from before the run that it has touched, and may have changed."""
+        self.has_written = False
         self._ticker = Ticker("Following the model", "operator")
         self._real: dict[int, Value] = {}
         """By the id of a real tensor, or of its Held."""
@@ -151,6 +152,7 @@ class Recorder(private.DispatchMode):
         if isinstance(step.plan.operations[0], op.Movement | op.Generation) and not target.tensor.stored:
             tensor.buffer = target.tensor.buffer or target.tensor
         before.is_current = False
+        self.has_written |= before in self._as_found
         memory.contents = Contents(
             before.elements, before.dtype, varying or (before.varying and not is_whole), step
         )
@@ -271,7 +273,7 @@ class Recorder(private.DispatchMode):
         return [self.leaf(layout, tensor, partial(_zeros, layout), varying=True) for layout, tensor in pairs]
 
     def leaf(self, layout: Layout, tensor: Tensor, load: Any, varying: bool) -> Value:
-        contents = Contents(layout.extent, layout.dtype, varying, None)
+        contents = Contents(_extent(layout), layout.dtype, varying, None)
         contents.load = load
         return Value(View(layout, 0, contents), Memory(contents, tensor), tensor)
 
@@ -293,7 +295,12 @@ class Recorder(private.DispatchMode):
                 self._old_data.append((tensor, tensor.data))
                 private.SET_DATA(tensor, stand_in(layout))
         self._real[id(tensor)] = value
-        self.touched[id(tensor)] = tensor
+        self.touched[id(tensor)], self.has_written = tensor, True
+
+
+@lru_cache(maxsize=1024)
+def _extent(layout: Layout) -> int:
+    return layout.extent
 
 
 def _zeros(layout: Layout) -> torch.Tensor:

@@ -10,7 +10,6 @@ import torch
 from torch import nn
 
 from nncomplexity.frontends.torch.caches import Caches
-from nncomplexity.frontends.torch.counting_state import Reading, Slot, Tallies
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.layouts import dense
 from nncomplexity.frontends.torch.nesting import is_record, named_tensors
@@ -20,6 +19,7 @@ from nncomplexity.frontends.torch.questions import QUICKLY_COMPUTED, Questions
 from nncomplexity.frontends.torch.recorder import Inherited
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.state import Change, Snapshot
+from nncomplexity.frontends.torch.tallies import Reading, Slot, Tallies
 from nncomplexity.frontends.torch.terms import SMALL, values_in
 from nncomplexity.frontends.torch.values import View, compute_once, pending_elements
 from nncomplexity.frontends.unknowns import Term
@@ -113,7 +113,7 @@ class Survey:
                 found.replaced.update(map(id, named_tensors(old, "").values()))
                 is_hook = type(key) is int and callable(new)  # Each has a new number.
                 self._add(new, (id(container), None if is_hook else key), container, key)
-        for tensor in {**self._before.tensors, **tracer.touched}.values():
+        for tensor in {**self._before.tensors, **tracer.touched}.values() if tracer.has_written else ():
             if type(tensor) is not Shadow and self._has_changed(tensor):
                 found.replaced.update([id(tensor)] if tracer.view_of(tensor) else [])
                 self._add_tensor(tensor, (id(tensor),))

@@ -8,7 +8,8 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from operator import is_
+from itertools import compress
+from operator import is_, is_not
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -118,7 +119,11 @@ class Snapshot:
             if not isinstance(container, dict):
                 yield Change(container, None, saved, container)
                 continue
-            before = dict(zip(saved, saved[len(saved) // 2 :], strict=False))
+            values = saved[len(saved) // 2 :]
+            differing = list(compress(container, map(is_not, container.values(), values)))
+            if differing == ["training"] and len(container) == len(values) and not container["training"]:
+                continue  # Evaluation mode is our own doing, and this is every module.
+            before = dict(zip(saved, values, strict=False))
             for key, new in container.items():
                 if (old := before.pop(key, ABSENT)) is not new and (new is not False or key != "training"):
                     yield Change(container, key, old, new)
@@ -148,7 +153,9 @@ class Snapshot:
 
 def _refill(container: Any, saved: list[Any]) -> None:
     container.clear()
-    if isinstance(container, dict):
+    if type(container) is dict:
+        container.update(zip(saved, saved[len(saved) // 2 :], strict=False))
+    elif isinstance(container, dict):
         for key, value in zip(saved, saved[len(saved) // 2 :], strict=False):
             container[key] = value
     elif isinstance(container, set):
