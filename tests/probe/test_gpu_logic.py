@@ -209,6 +209,7 @@ def test_the_guard_uses_the_gpus_free_memory(hardware, provider):
 
 
 @pytest.mark.parametrize(("device", "is_gap"), [(None, False), ("all", True)])
+@needs("onnxruntime", 1, 28)
 def test_a_runtime_without_cuda_is_a_gap_only_if_the_gpu_was_asked_for(hardware, monkeypatch, device, is_gap):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CPU])
     monkeypatch.setattr(onnx_runner, "_use_tight_arena", lambda _: None)  # It is for one use in a process.
