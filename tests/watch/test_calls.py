@@ -97,6 +97,18 @@ def test_the_defaults_are_methods_of_modules_and_an_owner_must_match():
             once(compress, **options)
 
 
+def test_a_method_need_not_call_its_module_self():
+    class Terse(nn.Conv2d):
+        def forward(net, x):
+            return nn.functional.conv2d(x, net.weight)
+
+        def compress(net, x):
+            return net(x)
+
+    (kind,) = once(Terse(3, 5, 1).compress).watched.encoder.kinds
+    assert (kind.function, kind.macs_by_module) == ("Terse.compress", {"Terse": 15 * PIXELS})
+
+
 def test_a_named_side_that_never_runs_is_a_gap():
     assert once(Video().compress).complete
     assert "--decoder" in once(Video().compress, decoder="decod").gaps[0]

@@ -107,13 +107,13 @@ class CallStack:
                     place = OUTSIDE if note.call and note.call.place() is None else note
                     break
                 new.append(frame)
-            frame, callee = frame.f_back, code
+            frame, callee = frame.f_back, code if kind else None
         for frame in reversed(new):
             code = frame.f_code
             owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
             place = frame.f_trace = Place(place.call, place.modules, frame.f_trace)
             if place.call is None and kinds[id(code)] == _NAMED and (side := self._side_of(frame, owner)):
-                is_method = code.co_varnames[:1] == ("self",)
+                is_method = code.co_varnames[:1] == ("self",) or hasattr(type(owner), code.co_name)
                 name = f"{type(owner).__name__}.{code.co_name}" if is_method else code.co_name
                 place.call, place.modules = SideCall(side, name, place), ()
                 self._on_call(place.call)
@@ -140,7 +140,7 @@ class CallStack:
         code = frame.f_code
         for side, owner in self._wanted[code.co_name]:
             if owner is None:
-                if isinstance(first, nn.Module) and code.co_varnames[0] == "self":
+                if isinstance(first, nn.Module) and hasattr(type(first), code.co_name):
                     return side
             elif not owner or any(f".{name}".endswith(f".{owner}") for name in _owners(frame, first)):
                 return side
