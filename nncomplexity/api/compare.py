@@ -1,5 +1,6 @@
 """`compare` and `diff`: several models, proposals or saved reports, side by side."""
 
+import importlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,8 +20,11 @@ from nncomplexity.proposal.limits import Limit, read_limits
 from nncomplexity.proposal.variants import Lineup
 from nncomplexity.report.comparison import Variants
 from nncomplexity.report.complexity import Report
-from nncomplexity.support.errors import InputError, MissingExtraError
+from nncomplexity.support.errors import InputError, MissingExtraError, require_extra
+from nncomplexity.support.forking import forked_map
 from nncomplexity.support.progress import track
+
+FEWEST_FOR_FORKING = 10
 
 
 class Comparison(Shown, Variants, kw_only=True):
@@ -65,16 +69,29 @@ def run_comparison(
     limits: Sequence[Limit],
     given: Mapping[str, Any],
     extras: Extras,
+    may_fork: bool = False,
 ) -> Comparison:
+    """`may_fork` is for a process of our own. A caller's may have threads or a GPU, which a fork breaks."""
     lineup = Lineup(limits)
     extras = replace(extras_for(limits, extras), figures_only=True, with_results=True)
-    for job in track(list(_jobs(_named(models), sweep, given)), "Comparing", "variant"):
+    jobs = list(_jobs(_named(models), sweep, given))
+
+    def attempt(index: int) -> Report | InputError:
         try:
-            report = _report(job, extras)
+            return _report(jobs[index], extras)
         except InputError as error:
-            if not job.arguments or isinstance(error, MissingExtraError):
+            if not jobs[index].arguments or isinstance(error, MissingExtraError):
                 raise
-            lineup.add_failure(job.name, job.arguments, error)
+            return InputError(str(error))
+
+    reports: Iterator[Report | InputError] = map(attempt, range(len(jobs)))
+    if may_fork and sweep and len(jobs) >= FEWEST_FOR_FORKING and not extras.probe:
+        require_extra("torch", "A PyTorch model", "torch")
+        importlib.import_module("nncomplexity.frontends.torch.load")  # Once, for all workers.
+        reports = forked_map(attempt, len(jobs))
+    for job, report in zip(jobs, track(reports, "Comparing", "variant", len(jobs)), strict=True):
+        if isinstance(report, InputError):
+            lineup.add_failure(job.name, job.arguments, report)
         else:
             lineup.add(job.name, job.arguments, report)
     return Comparison(**msgspec.structs.asdict(lineup.result()))

@@ -1,6 +1,8 @@
 """`compare`: variants side by side."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -49,6 +51,16 @@ def test_a_variant_that_fails_is_a_marked_row(cli):
     ]
     assert (result.exit_code, "unlucky" in result.stderr) == (3, True)
     assert cli(*SWEEP, "--sweep", "width=13").exit_code == 2
+
+
+def test_a_long_sweep_gives_the_same_rows_from_several_processes():
+    command = [sys.executable, "-m", "nncomplexity", *SWEEP, "--sweep", "width=1..20"]
+    done = subprocess.run(command, capture_output=True, check=False)
+    parameters = [row["parameters"] for row in json.loads(done.stdout)["rows"]]
+    assert (done.returncode, parameters) == (
+        3,
+        [None if width == 13 else 2 * width for width in range(1, 21)],
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,7 @@ def command(
     from nncomplexity.proposal.limits import typed_limits
 
     output, extras = Output(format, outputs), Extras(probe, protect=outputs)
-    comparison = run_comparison(sources, read_sweeps(sweeps), typed_limits(maxima, []), given, extras)
+    limits = typed_limits(maxima, [])
+    comparison = run_comparison(sources, read_sweeps(sweeps), limits, given, extras, may_fork=True)
     output.write(comparison, comparison._document)
     finish(comparison.gaps)
