@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nncomplexity.support import machine
 
-LONG = ("breadth",)
-"""This takes many minutes, so it runs only when named."""
+LONG = ("breadth", "unseen")
+"""These take many minutes, so they run only when named."""
 
 
 def main() -> int:
