@@ -6,7 +6,7 @@ from math import ceil
 from nncomplexity.geometry import resizing
 from nncomplexity.geometry.ratios import ONE, Ratios
 from nncomplexity.geometry.reach import follow_picture
-from nncomplexity.geometry.readings import Reading
+from nncomplexity.geometry.reading import Reading
 from nncomplexity.geometry.request import Choice, Request, UndecidedError
 from nncomplexity.geometry.runs import Run
 from nncomplexity.geometry.survey import Survey
@@ -47,9 +47,6 @@ def coverage_of(survey: Survey, request: Request, reading: Reading) -> Coverage:
         _require_scaled(survey, run)
         most = _most(survey, request, reading, run)
         return Coverage(run, most, most, _read(reading, run), False)
-    if survey.inputs.own and options.block and _yields_block(survey, request, reading):
-        block = Ratios.of(options.block).over(reading.scale).size
-        return Coverage(run, picture, block, _read(reading, run), True)
     must_yield = bool(options.block or options.output_size or reading.is_sized_by_output)
     wanted = _wanted(survey, request, reading, core) if must_yield else request.extended(core)
     if survey.inputs.own:
@@ -120,13 +117,6 @@ def _most(survey: Survey, request: Request, reading: Reading, run: Run) -> Size:
     if min(most) < 1:
         raise InputError(f"--extension {extension} leaves nothing of {request.name}'s {read}.")
     return most
-
-
-def _yields_block(survey: Survey, request: Request, reading: Reading) -> bool:
-    """Whether a model that shrinks its input, as a strided intra predictor does, returns just the block."""
-    if not reading.result or reading.scale.area >= 1 or request.options.extension:
-        return False
-    return reading.step.times(reading.result.size).size == request.options.block
 
 
 def _require_scaled(survey: Survey, run: Run) -> None:

@@ -98,7 +98,7 @@ def _by_graph(templates: Sequence[Template], run: Run) -> tuple[list[Template], 
     size = sizes[lead]
 
     def follows(template: Template) -> bool:
-        if (sides := found[template.name]) is None:
+        if (sides := found[template.name]) is None or len(set(template.axes or ())) == 1:
             return template.axes is not None
         ratio = Ratios.of(sizes[template.name]).over(size)
         own = sizes[template.name]
@@ -107,7 +107,12 @@ def _by_graph(templates: Sequence[Template], run: Run) -> tuple[list[Template], 
         is_plane = ratio == ONE or is_chroma or (ratio.is_plain and template.channels == 3 and has_result)
         return is_plane or run.axes.meets(tensors[template.name], sides.layout, tensors[lead])
 
-    templates = [each if each.axes else _as_tokens(each, size) for each in templates]
+    shown = {
+        name
+        for name, sides in found.items()
+        if sides and (sides.layer or Ratios.of(sizes[name]).over(size).is_plain)
+    }
+    templates = [each if each.name in shown else _as_tokens(each, size) for each in templates]
     return shapes.in_proportion(templates, size, [each.name for each in templates if follows(each)]), size
 
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from nncomplexity.geometry import frames
+from nncomplexity.geometry.by_planes import reading_of
 from nncomplexity.geometry.coverage import Coverage, coverage_of
 from nncomplexity.geometry.inputs import inputs_of
 from nncomplexity.geometry.maps import input_maps
 from nncomplexity.geometry.proportions import fitted
 from nncomplexity.geometry.ratios import ONE, Ratios
 from nncomplexity.geometry.reach import Followed, follow_picture
-from nncomplexity.geometry.readings import Reading, reading_of
+from nncomplexity.geometry.reading import Reading
 from nncomplexity.geometry.request import Choice, Request, UndecidedError
 from nncomplexity.geometry.resizing import follows
 from nncomplexity.geometry.runs import Run, Runner
@@ -24,9 +25,6 @@ from nncomplexity.graph.model import Model
 from nncomplexity.options import Settings
 from nncomplexity.report.geometry import Geometry, Planes
 from nncomplexity.support.errors import InputError
-
-MOST_QUESTIONS = 3
-"""A reading may lead to a further question, such as how many frames a call makes."""
 
 
 class Question(NamedTuple):
@@ -66,17 +64,18 @@ class Placement(NamedTuple):
 
     def with_options(self, options: Settings) -> "Placement":
         assert self.origin
-        return _placed(replace(self.origin.request, options=options), MOST_QUESTIONS)
+        return _placed(replace(self.origin.request, options=options))
 
 
 def place(model: Model, options: Settings, planes: Planes = "all") -> Placement:
     request = Request(Runner(model), options, planes)
     if options.pad_to and request.core is None:
         raise InputError("--pad-to pads a picture or a block. Give one with --input or --block.")
-    return _placed(request, MOST_QUESTIONS)
+    return _placed(request)
 
 
-def _placed(request: Request, questions: int) -> Placement:
+def _placed(request: Request, chosen: frozenset[str] = frozenset()) -> Placement:
+    """`chosen` are the options that answers to earlier questions have set."""
     inputs, survey = inputs_of(request), None
     try:
         inputs = fitted(request, inputs)
@@ -85,14 +84,16 @@ def _placed(request: Request, questions: int) -> Placement:
         coverage = coverage_of(survey, request, reading)
     except UndecidedError as question:
         survey = survey or survey_of(request, inputs)
-        return _withheld(request, survey, question, questions)
+        return _withheld(request, survey, question, chosen)
     run, geometry = coverage.run, _geometry(request, survey, reading, coverage)
     return Placement(run.graph, run.shapes, geometry, Origin(request, survey, run, reading.unit))
 
 
-def _withheld(request: Request, survey: Survey, question: UndecidedError, questions: int) -> Placement:
+def _withheld(
+    request: Request, survey: Survey, question: UndecidedError, chosen: frozenset[str]
+) -> Placement:
     readings, advice = [], question.advice
-    for choice, placement in _answers(request, question, questions):
+    for choice, placement in _answers(request, question, chosen):
         advice = advice or (placement.question.advice if placement.question else "")
         for further, each in placement.question.readings if placement.question else [(None, placement)]:
             both = further and Choice(
@@ -115,15 +116,18 @@ def _withheld(request: Request, survey: Survey, question: UndecidedError, questi
 
 
 def _answers(
-    request: Request, question: UndecidedError, questions: int
+    request: Request, question: UndecidedError, chosen: frozenset[str]
 ) -> Iterator[tuple[Choice, Placement]]:
     """Each choice is placed as if the user had made it, so that its option gives just the figure listed."""
-    for choice in question.choices if questions else ():
+    for choice in (each for each in question.choices if chosen.isdisjoint(each.options)):
         options = structs.replace(
             request.options, **_joined({"shape": request.options.shape}, choice.options)
         )
         try:
-            yield choice, _placed(replace(request, options=options), questions - 1)
+            yield (
+                choice,
+                _placed(replace(request, options=options), chosen | choice.options.keys() - {"shape"}),
+            )
         except InputError:
             continue
 
@@ -192,7 +196,7 @@ def on_whole_pictures(on_blocks: Placement) -> Placement | None:
     # The block may be what showed the packing.
     for each in (options, structs.replace(options, pack=max(int(geometry.pack), 1))):
         try:
-            whole = _placed(replace(request, options=each), 0)
+            whole = _placed(replace(request, options=each), frozenset(Settings.__struct_fields__))
         except InputError:
             return None
         if whole.geometry.covered:

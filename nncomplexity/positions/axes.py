@@ -6,7 +6,6 @@ The rules are those of the trace, but only the nodes between one end and the nea
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 from nncomplexity.graph import Graph, Node, Role, Shape, Tensor, every_node
@@ -15,8 +14,6 @@ from nncomplexity.positions.operands import Layout, Place
 from nncomplexity.positions.planning import RULES, plan
 from nncomplexity.positions.spans import LostError
 
-MOST_TRIED = 8
-"""Convolutions from which the way to one output is tried."""
 JOINING = (op.Elementwise, op.Concatenation, op.Indexing, op.Resampling)
 
 
@@ -110,10 +107,15 @@ class Axes:
         readers: dict[Tensor, Node] = {}
         results: dict[Tensor, Tensor] = {}
         from_input = None
-        for start, layout in islice(self._starts(tensor, inputs, readers, results), MOST_TRIED):
+        tried: set[tuple[Tensor, Layout, bool]] = set()  # Ways join, and none is worth a second walk.
+        for start, layout in self._starts(tensor, inputs, readers, results):
             current, layer = start, self.producer.get(start)
             moved: Layout | None = layout
             while moved and current is not tensor:
+                if (step := (current, moved, start in inputs)) in tried:
+                    moved = None
+                    break
+                tried.add(step)
                 node = readers[current]
                 moved = _moved(node, current, moved, node.outputs.index(results[current]))
                 layer = node if type(node.operations[0]) is op.Contraction else layer
@@ -164,6 +166,10 @@ def _moved(node: Node, operand: Tensor, layout: Layout, output: int) -> Layout |
         return None
     if type(record) is op.Elementwise and old == new:
         return layout
+    if type(record) is op.Resampling and record.on_grid and operand is not node.inputs[0]:
+        # A grid has its sides one axis earlier than the result, and its coordinates last.
+        is_grid = all(0 < place.axis < len(old) - 1 for place in layout) and len(old) == len(new)
+        return tuple(place._replace(axis=place.axis + 1) for place in layout) if is_grid else None
     if type(record) in RULES:
         step = plan(node, output, [layout if each and each.shape == old else None for each in node.inputs], 1)
         if not isinstance(step, LostError):

@@ -217,3 +217,37 @@ def test_a_resize_by_a_fraction_is_a_scale():
         s=floats(1, 1, 1.5, 1.5),
     )
     assert profile(proto, input="1280x720").picture == (1920, 1080)
+
+
+def test_a_strided_predictor_runs_once_for_each_block_that_it_returns():
+    (counted,) = profile(convolution(1, 1, "16,16", attributes=STRIDE), input="64x32", block="8x8").models
+    assert (counted.macs, counted.macs_per_pixel, counted.macs_per_picture) == (64, "1", 64 * 32)
+
+
+def test_a_sampling_grid_follows_the_picture():
+    signature = "(float[1,3,32,48] x, float[1,32,48,2] grid) => (float[] y)"
+    proto = model(signature, "a = GridSample (x, grid)  y = Conv (a, w)", w=(3, 3, 1, 1))
+    (counted,) = profile(proto, input="1080p", convention="core").models
+    assert (counted.geometry.input_shapes["grid"], counted.macs_per_pixel) == ((1, 1080, 1920, 2), "9")
+
+
+def test_all_of_420_may_lie_in_one_plane():
+    report = profile(convolution(1, 1), input="1080p", shape="1x1xH*3/2xW")
+    assert (report.macs_per_pixel, report.chroma) == ("3/2", "420")
+
+
+def test_a_further_question_is_answered_in_the_same_step():
+    text = "a = Conv (x, w)  y = ReduceMean (a, first)"
+    proto = model("(float[1,2,3,H,W] x) => (float[] y)", text, w=(2, 2, 1, 1, 1), first=ints(2))
+    assert readings(proto, input="4K") == {
+        "--pack 2": "3/1000",  # The output is then the chroma of one frame.
+        "--pack 1 --frames 3": "1/250",
+        "--pack 1 --frames 1": "3/250",
+    }
+
+
+def test_a_list_of_queries_follows_the_picture():
+    text = "a = GridSample (x, queries)  b = Transpose <perm=[0,2,3,1]> (a)  y = MatMul (b, w)"
+    proto = model("(float[1,3,8,8] x, float[1,1,256,2] queries) => (float[] y)", text, w=(3, 3))
+    report = profile(proto, input="40x30", convention="core")
+    assert (report.macs_per_pixel, report.picture) == ("9", (80, 60))

@@ -123,3 +123,51 @@ def test_a_qp_plane_is_followed_back_over_32_nodes(steps, expected):
     chain = "  ".join(f"q{i + 1} = Relu (q{i})" for i in range(steps))
     text = f"q0 = Expand (qp, size)  {chain}  y = Add (x, q{steps})"
     assert reach("float[1,1,8,8] x, float[1] qp", text, size=ints(1, 1, 8, 8)) == expected
+
+
+def test_twelve_widths_are_tried_for_a_module_s_input():
+    nn = pytest.importorskip("torch").nn
+
+    class Late(nn.Module):
+        def __init__(self, unused):
+            super().__init__()
+            self.unused = nn.ModuleList(nn.Conv2d(5 + 2 * index, 2, 1) for index in range(unused))
+            self.first = nn.Conv2d(101, 3, 1)
+
+        def forward(self, x):
+            return self.first(x)
+
+    assert counted(Late(9), input="8x8").macs_per_pixel == "303"
+    with pytest.raises(InputError, match="--shape"):
+        counted(Late(10), input="8x8")
+
+
+@pytest.mark.parametrize(("width", "expected"), [(10, "whole picture"), (9, "unknown")])
+def test_a_pooling_over_half_a_side_reads_the_whole_picture(width, expected):
+    text = "a = Slice (x, first, end, axis)  b = GlobalAveragePool (a)  y = Add (x, b)"
+    assert reach("float[1,1,8,20] x", text, first=ints(0), end=ints(width), axis=ints(3)) == expected
+
+
+def module_of(function, width, height):
+    torch = pytest.importorskip("torch")
+
+    class Step(torch.nn.Module):
+        def forward(self, x):
+            return function(torch, x)
+
+    return {"source": Step(), "args": (torch.zeros(1, 1, height, width),)}
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(30, "local"), (31, "unknown")])
+def test_a_roll_by_more_than_30_percent_swaps_parts_of_the_picture(shift, expected):
+    source, args = module_of(lambda torch, x: torch.roll(x, shift, 3), 100, 8).values()
+    assert counted(source, args=args).border.reach == expected
+
+
+@pytest.mark.parametrize(("multiple", "is_resized"), [(256, True), (1024, False)])
+def test_an_output_may_grow_by_the_model_s_own_padding_up_to_256(multiple, is_resized):
+    def padded(torch, x):
+        return torch.nn.functional.pad(x, (0, -x.shape[3] % multiple))
+
+    source, args = module_of(padded, 1024, 8).values()
+    assert (counted(source, args=args, input="1025x8").geometry.block is None) is is_resized

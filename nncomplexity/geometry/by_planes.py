@@ -1,45 +1,17 @@
 """The third step: the one reading of what a call covers. If several remain, the step asks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from nncomplexity.geometry import frames, planes, samples
-from nncomplexity.geometry.frames import Pictures
-from nncomplexity.geometry.maps import Map
+from nncomplexity.geometry.by_samples import by_samples, holding, of_vectors
 from nncomplexity.geometry.planes import PACKED, SUBSAMPLING, Picture
 from nncomplexity.geometry.ratios import ONE, TWO, Ratios
+from nncomplexity.geometry.reading import Reading
 from nncomplexity.geometry.request import Choice, Request, UndecidedError
 from nncomplexity.geometry.survey import Survey
-from nncomplexity.options import Chroma
 from nncomplexity.report.geometry import Assumption
 from nncomplexity.support.errors import InputError
-from nncomplexity.support.sizes import Size
-
-NO_PICTURE = "neither an input nor an output is a picture"
-STATE_IT = (
-    "Otherwise say what one call covers: --pack N if an input position is N×N luma samples, and "
-    "--block WxH with --extension N if it runs on blocks."
-)
-
-
-@dataclass(frozen=True)
-class Reading:
-    unit: Ratios | None
-    """Luma samples of the input picture for each unit of W and H. None if no input is in proportion to it."""
-    pictures: Pictures
-    chroma: Chroma = "420"
-    chroma_reason: str = "by default"
-    result: Map | None = None
-    """The output that holds the pixels, if there is one."""
-    step: Ratios = ONE
-    """Luma samples of the output picture for each position of `result`."""
-    is_sized_by_output: bool = False
-    assumptions: tuple[Assumption, ...] = ()
-
-    @property
-    def scale(self) -> Ratios:
-        """The output picture over the input picture."""
-        return self.result.slope.times(self.step).over(self.unit) if self.result and self.unit else ONE
 
 
 def reading_of(survey: Survey, request: Request) -> Reading:
@@ -64,15 +36,15 @@ def reading_of(survey: Survey, request: Request) -> Reading:
         raise InputError(f"--per output needs an image-shaped output, and {request.name} has none.")
     if source and not _is_packed_further(source, survey, request, unit):
         return _by_input(source, survey, request)
-    return _by_samples(survey, request, unit) if reads else _of_vectors(survey, request)
+    return by_samples(survey, request, unit) if reads else of_vectors(survey, request)
 
 
 def _stated_unit(survey: Survey, request: Request, source: Picture | None) -> Ratios | None:
     options = request.options
     if not survey.is_related:
-        if options.pack and not survey.reads and survey.run.size is None:
+        if options.pack:
             raise InputError(
-                f"--pack {options.pack} needs an input with a width and a height, and {request.name} has "
+                f"--pack {options.pack} needs an input that follows the picture, and {request.name} has "
                 "none. Say what one call yields with --block."
             )
         return None
@@ -130,6 +102,15 @@ def _by_output(
             result = replace(
                 result, step=unit.over(main.slope), chroma="420", evidence="from planes of half the size"
             )
+    if (
+        unit
+        and main.channels == 1
+        and main.slope == survey.reads[0].slope
+        and main.slope.area == Fraction(3, 2) * unit.area
+    ):
+        result = replace(
+            result, step=unit.over(main.slope), chroma="420", evidence="from a plane of 1.5 samples a pixel"
+        )
     if result.is_chroma and source and main.slope == source.density and unit and options.per != "output":
         result = replace(result, step=ONE)  # Chroma that was upsampled to the luma's size.
     if source and source.step == TWO and result.step == ONE and result.density == source.planes[0].slope:
@@ -151,6 +132,10 @@ def _by_output(
             what = f"An input position is {position} luma samples"
             assumptions.append(Assumption(what, "the output is the picture", "--pack"))
     reading = Reading(unit, pictures, result.chroma, result.evidence, main, result.step, is_sized_by_output)
+    is_as_it_is = survey.inputs.own and not (options.extension or options.per)
+    if is_as_it_is and reading.scale.area < 1 and result.step.times(main.size).size == options.block:
+        # A strided intra predictor reads a context, not a larger picture.
+        return replace(reading, unit=None)
     if reading.scale != ONE and not options.per:
         what = "The MACs are divided by the output's pixels"
         assumptions.append(Assumption(what, f"it is a picture {reading.scale} times the input", "--per"))
@@ -181,7 +166,7 @@ def _by_input(source: Picture, survey: Survey, request: Request) -> Reading:
     options, batch = request.options, frames.batch_of(survey, request)
     if survey.inputs.own and not any(each.layer for each in survey.writes) and not options.per:
         if options.block and (held := samples.batch_that_holds(survey, request, batch, options.block)):
-            return _holding(request, held, "block")
+            return holding(request, held, "block")
         if source.chroma == "400" and (blocks := samples.block_choices(survey, request, batch)):
             cause = "the model reads a plane and returns as many values as a block has samples"
             raise UndecidedError(cause, [*blocks, planes.PER_INPUT], "For another block, give --block WxH.")
@@ -198,99 +183,3 @@ def _by_input(source: Picture, survey: Survey, request: Request) -> Reading:
         raise UndecidedError("the model reads three single planes and returns no picture", choices)
     assumption = Assumption("The MACs are divided by the input's pixels", "no output is a picture", "--per")
     return Reading(source.density, pictures, chroma, reason, assumptions=() if options.per else (assumption,))
-
-
-def _holding(request: Request, batch: int, what: str) -> Reading:
-    assumption = Assumption(f"One call covers one {what}", "the outputs hold its samples", "--block")
-    return Reading(None, Pictures(batch, request.options.frames or 1), assumptions=(assumption,))
-
-
-def _of_vectors(survey: Survey, request: Request) -> Reading:
-    """No input has a width and a height."""
-    options, batch, core = request.options, frames.batch_of(survey, request), request.core
-    if core and survey.inputs.own and (held := samples.batch_that_holds(survey, request, batch, core)):
-        return _holding(request, held, "block" if options.block else "picture")
-    is_unknown = any(tensor.shape is None for tensor in survey.run.graph.outputs) or survey.run.graph.gaps
-    if options.block and survey.inputs.own and (options.per == "input" or is_unknown):
-        return Reading(None, frames.stated_frames(request, batch, None))
-    values = sum(tensor.elements for tensor in survey.run.graph.outputs) // batch
-    cause = (
-        f"{NO_PICTURE}, and {values:,} output values are not the samples of {core}" if core else NO_PICTURE
-    )
-    advice = (
-        "Otherwise give the block that one call yields with --block WxH, and add --per input if the outputs "
-        "are not its samples. For an input with one entry for each pixel, write H*W in --shape."
-    )
-    choices = samples.block_choices(survey, request, batch) if survey.inputs.own else []
-    if options.block and survey.inputs.own:
-        choices.append(Choice("the call serves the block without returning its samples", {"per": "input"}))
-    raise UndecidedError(cause, choices, advice)
-
-
-def _by_samples(survey: Survey, request: Request, unit: Ratios | None) -> Reading:
-    """The inputs have sides, but what a position stands for is for the user or the sample count to say."""
-    options, first = request.options, survey.reads[0]
-    assumptions: tuple[Assumption, ...] = ()
-    found = samples.packing(survey, options)
-    if unit == first.slope and not options.pack and found == (2, Fraction(3, 2)):
-        unit = None  # `HxW` is written for packed inputs too.
-    if unit is None and found and _has_size_for(found, survey, request):
-        unit = first.slope.times(Ratios.of(found[0]))
-        what = f"An input position is {found[0]}×{found[0]} luma samples"
-        assumptions = (Assumption(what, f"that gives {float(found[1]):g} samples a pixel", "--pack"),)
-    if unit is None and options.per == "input":
-        unit = first.slope
-    if unit is None and not survey.writes and survey.inputs.own and request.core:
-        held = samples.batch_that_holds(survey, request, frames.batch_of(survey, request), request.core)
-        if held:
-            return _holding(request, held, "block" if options.block else "picture")
-    if unit is None:
-        choices = samples.packing_choices(survey, request)
-        if not survey.writes and survey.inputs.own:
-            choices = [*samples.block_choices(survey, request, frames.batch_of(survey, request)), *choices]
-        raise UndecidedError(NO_PICTURE, choices, "" if found == (2, Fraction(1, 2)) else STATE_IT)
-    held_samples = samples.samples_at(survey.writes, unit, options)
-    results = planes.finest(survey.writes)
-    source = Picture(
-        [each for each in survey.reads if (each.slope, each.channels) == (first.slope, first.channels)],
-        "420",
-        "",
-    )
-    if options.frames:
-        most = held_samples and sum(each.count for each in results) * max(int(held_samples), 1)
-        pictures = frames.stated_frames(
-            request, frames.batch_of(survey, request), int(most) if most else None
-        )
-    else:
-        pictures = frames.consumed(source, planes.main_results(survey.writes), survey, request)
-    reading = Reading(unit, pictures, assumptions=assumptions)
-    if held_samples in (3, Fraction(3, 2)):
-        reason = f"from the output's {float(held_samples or 0):g} samples a pixel"
-        reading = replace(reading, chroma="444" if held_samples == 3 else "420", chroma_reason=reason)
-    if held_samples:
-        reading = replace(
-            reading,
-            result=results[0],
-            step=unit.over(results[0].slope),
-            is_sized_by_output=bool(options.block),
-        )
-    return reading
-
-
-def _has_size_for(found: tuple[int, Fraction], survey: Survey, request: Request) -> bool:
-    """Whether a model of fixed size reads what is asked for at this packing, or at twice its side."""
-    (pack, per_pixel), core, result = found, request.core, planes.finest(survey.writes)[0]
-    if not core or not survey.inputs.own:
-        return False
-    own = survey.reads[0].size
-    read = Size(own.width * pack, own.height * pack)
-    made = Ratios.of(result.size).over(result.slope).times(survey.reads[0].slope).times(Ratios.of(pack)).size
-    patch = Size(
-        *(
-            max(wanted, side + was - now)
-            for wanted, side, was, now in zip(request.extended(core), core, read, made, strict=True)
-        )
-    )
-    # Two planes as large as the patch may be the chroma of 4:4:4 instead.
-    is_doubled = pack == 2 and per_pixel >= 1 and bool(request.options.block) and not survey.inputs.is_frozen
-    return read == patch or (is_doubled and own == patch)
