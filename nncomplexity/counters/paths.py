@@ -61,16 +61,17 @@ class WorstCount(Count):
         main = placement.graph
         self._counts: dict[Graph, Count | None] = {}
         self._is_joined = main.course.best is not None
-        graphs, doubts = [main, *main.course.others], []
+        graphs = [main, *main.course.others]
         if search := main.course.best:
-            worst = [*search(self._costs(_macs, 1)), *search(self._costs(_traffic, 1))]
-            graphs += [*worst, *search(self._costs(_macs, -1))]
-            doubts = [NOT_SHOWN] * any(not graph.course.is_possible for graph in worst)
+            for figure, sign in ((_macs, 1), (_traffic, 1), (_macs, -1)):
+                graphs += search(self._costs(figure, sign))
         graphs = list(dict.fromkeys(graphs))
         possible = [graph for graph in graphs if graph.course.is_possible] or graphs
         counts = [self._count(graph) for graph in track(possible, "Counting the paths", "path")]
         self._paths = [count for count in counts if count] or [Count(model, placement, options)]
-        self._has_empty_path = None in counts
+        doubts = [NOT_SHOWN] * self._may_cost_more(
+            [graph for graph in graphs if not graph.course.is_possible]
+        )
         path = max(self._paths, key=lambda count: count.macs).placement.graph
         shown = replace(
             path, notes=main.notes, idle_modules=main.idle_modules, reads_values=main.reads_values
@@ -83,6 +84,14 @@ class WorstCount(Count):
         self.gaps = list(
             dict.fromkeys([*main.gaps, *(gap for each in self._paths for gap in each.gaps), *doubts])
         )[:5]
+
+    def _may_cost_more(self, doubtful: list[Graph]) -> bool:
+        counts = [count for count in map(self._count, doubtful) if count]
+        return bool(counts) and any(
+            max(sum(figure(each).values()) for each in counts)
+            > max(sum(figure(each).values()) for each in self._paths)
+            for figure in (_macs, _traffic)
+        )
 
     def _count(self, graph: Graph) -> Count | None:
         """None if the part that `--scope` names does not run on this path."""

@@ -1,9 +1,12 @@
 """Decisions, selections and state. One call of `a`, `b` or `c` costs 1, 10 or 100 units."""
 
 import collections
+import io
+import itertools
 import logging
 import math
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -18,6 +21,14 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 PIXELS = 8 * 8
 UNIT = 2 * 3 * PIXELS
 REFERENCES = {}
+FRAMES = 0
+
+
+class Sequence:
+    frames = 0
+
+
+CURRENT = Sequence()
 
 
 def layer(width):
@@ -115,6 +126,20 @@ def coded(m, x):
     return packed, np.clip(symbols.numpy() + 128, 0, 255).astype(np.uint8).tobytes()
 
 
+def rate_control(m, x):
+    for _ in range(4):
+        stream = zlib.compress(m.b(x).int().numpy().tobytes())
+        if len(stream) * 8 < 5000:
+            break
+    return struct.pack(f">I{len(stream)}s", len(stream), stream)
+
+
+def measured_otherwise(m, x):
+    file = io.BytesIO()
+    file.write(zlib.compress(m.a(x).int().numpy().tobytes()))
+    return m.b(x) if file.tell() > 5000 else x
+
+
 def shifted_window(m, x):
     start = int(x.mean().clamp(0, 4))
     m.b(x[:, :, start : start + 4])
@@ -152,6 +177,7 @@ WORST = {
     "a window": (shifted_window, 5),
     "unique": (lambda m, x: m.many(pixels(x).unique(dim=0)), 10),
     "coded": (coded, 10),
+    "rate control": (rate_control, 40),
 }
 
 
@@ -200,6 +226,7 @@ def loop_on_a_count(m, x):
         (waits, "no bound"),
         (loop_on_a_count, "no bound"),
         (rivals_meet, "mixture"),
+        (measured_otherwise, "size of its stream"),
         (lambda m, x: m.b(x).no_such_method() if x.mean() > 0 else x, "no_such_method"),
         (lambda m, x: m.many(pixels(x)[x[0, 0].flatten() > 0].view(5, 3)), "largest sizes"),
         (lambda m, x: nn.functional.interpolate(x, scale_factor=x.mean().item()), "cannot be followed"),
@@ -257,11 +284,12 @@ def test_a_decision_inside_another_is_joined_too(counted):
 
 def test_independent_decisions_do_not_multiply(count):
     model, runs = nn.Sequential(*(Gated(1 + index % 3) for index in range(24))), []
-    model.register_forward_pre_hook(lambda *_: runs.append(1))
+    note = runs.append  # A list that the model's code names would be put back.
+    model.register_forward_pre_hook(lambda *_: note(1))
     report = count(model, shape="1x3x8x8")
     assert (report.macs, report.gaps) == (48 * UNIT + 24 * 3 * PIXELS, [])
     assert report.paths.cheapest.macs == 24 * 3 * PIXELS
-    assert len(runs) < 100
+    assert 2 < len(runs) < 100
 
 
 @pytest.mark.parametrize(("most_runs", "is_complete"), [(128, True), (100, False)])
@@ -331,7 +359,26 @@ def in_a_global(m, x):
     return y
 
 
+def counts_in_a_global(m, x):
+    global FRAMES
+    FRAMES += 1
+    return m.b(x) if FRAMES % 8 == 0 else m.a(x)
+
+
+def counts_in_a_class(m, x):
+    Sequence.frames += 1
+    return m.b(x) if Sequence.frames % 8 == 0 else m.a(x)
+
+
+def counts_in_an_object(m, x):
+    CURRENT.frames += 1
+    return m.b(x) if CURRENT.frames % 8 == 0 else m.a(x)
+
+
 STATES = {
+    "a global counter": (counts_in_a_global, lambda: None, (1, 10, 10)),
+    "a counter of a class": (counts_in_a_class, lambda: None, (1, 10, 10)),
+    "a counter in a global object": (counts_in_an_object, lambda: None, (1, 10, 10)),
     "a reference": (intra_then_inter, lambda: None, (1, 10, 10)),
     "an intra period": (every(32), lambda: 0, (1, 100, 100)),
     "a period in a tensor": (every(6), lambda: torch.zeros((), dtype=torch.long), (1, 100, 100)),
@@ -350,9 +397,14 @@ STATES = {
 def test_the_costliest_call_is_charged(name, counted):
     function, held, units = STATES[name]
     report = counted(function, held=held())
-    assert report.gaps == [] == list(REFERENCES)
+    assert (report.gaps, REFERENCES, FRAMES, Sequence.frames, CURRENT.frames) == ([], {}, 0, 0, 0)
     figures = (report.paths.first_call_macs, report.paths.steady_call_macs, report.macs)
     assert figures == tuple(each * UNIT for each in units)
+
+
+def test_a_state_that_cannot_be_read_is_incomplete(counted):
+    report = counted(lambda m, x: m.b(x) if next(m.held) == 99 else x, held=itertools.count())
+    assert "itertools.count" in report.gaps[0]
 
 
 def test_a_log_is_no_state(counted):

@@ -1,6 +1,7 @@
 """What the code around a running instruction does. Source text may be missing, so this reads bytecode."""
 
 import dis
+import re
 from bisect import bisect_right
 from functools import cached_property, lru_cache
 from types import CodeType, FrameType
@@ -81,6 +82,17 @@ class Listing:
         words = {self.word(each) for each in self.statement(position)}
         return not words.isdisjoint(("LIST_APPEND", "SET_ADD", "MAP_ADD", "YIELD_VALUE")) or (
             self._code.co_name == "<lambda>"
+        )
+
+    def compares_after(self, position: int, names: re.Pattern[str]) -> bool:
+        """Whether the code can go on to load such a name, and then to ask which of two things is larger."""
+        later = self._instructions[min([position, *(loop.start for loop in self.loops_around(position))]) :]
+        measures = any(each.opcode in dis.hasname and names.search(each.argval) for each in later)
+        return measures and any(
+            each.argval in ("<", "<=", ">", ">=")
+            if each.opname == "COMPARE_OP"
+            else each.opname == "LOAD_GLOBAL" and each.argval in ("min", "max", "sorted")
+            for each in later
         )
 
     def formats(self, position: int) -> bool:

@@ -1,13 +1,15 @@
-"""Caches outside the module, such as a global table of warping grids. A run must leave nothing in them."""
+"""State outside the module, such as a global frame counter or table of grids. A run must leave none."""
 
+import itertools
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from nncomplexity.frontends.torch.nesting import named_tensors
-from nncomplexity.frontends.torch.state import Change, Snapshot
+from nncomplexity.frontends.torch.nesting import is_record
+from nncomplexity.frontends.torch.state import ABSENT, Change, Snapshot
 
 MOST_FUNCTIONS = 2000
 _MISSING = object()
@@ -31,7 +33,7 @@ class Caches:
     def __init__(self, code: Iterable[object]) -> None:
         self._containers: list[Any] = []
         self._memoised: list[Any] = []
-        self._bindings: list[tuple[_Binding, str]] = []
+        self._bindings: list[tuple[Binding, str]] = []
         """Globals and class attributes, which code can point at something else."""
         self.spaces: list[dict[str, Any]] = []
         """The globals of that code."""
@@ -43,10 +45,13 @@ class Caches:
                 seen.add(id(value))
                 functions += isinstance(value, FunctionType)
                 pending += self._follow(value)
+        self._bindings = list(
+            {(id(each.owner), name): (each, name) for each, name in self._bindings}.values()
+        )
 
     def _follow(self, value: Any) -> list[Any]:
         kind = type(value)
-        if issubclass(kind, dict | list):
+        if issubclass(kind, dict | list | set | deque):
             self._containers.append(value)
         elif kind in (staticmethod, classmethod):
             return [value.__func__]
@@ -54,13 +59,15 @@ class Caches:
             self._memoised.append(value)
             return [value.__wrapped__]
         elif issubclass(kind, type) and not _is_library(value.__module__):
-            self._bindings += [(_Binding(value), name) for name in vars(value)]
+            self._bindings += [(Binding(value), name) for name in vars(value)]
             members = [part for name, part in vars(value).items() if name != "__init__"]
             return [*value.__bases__, *members]
         elif kind is FunctionType:
             return (
                 [vars(value)] if _is_library(value.__module__) and not vars(value) else self._mentioned(value)
             )
+        elif is_record(value) or kind in (itertools.count, itertools.cycle):
+            self._containers.append(value)
         return []
 
     def _mentioned(self, function: FunctionType) -> list[Any]:
@@ -78,17 +85,16 @@ class Caches:
         ]
         for space in spaces:
             for name in names & space.keys():
-                self._bindings.append((_Binding(space), name))
+                self._bindings.append((Binding(space), name))
                 if not isinstance(space[name], type) or space is function.__globals__:
                     found.append(space[name])
         for cell in function.__closure__ or ():
-            self._bindings.append((_Binding(cell), "cell_contents"))
+            self._bindings.append((Binding(cell), "cell_contents"))
             found.append(_bound_to(cell, "cell_contents"))
         return [*found, *(function.__defaults__ or ())]
 
     @contextmanager
-    def kept_free_of_tensors(self) -> Iterator[None]:
-        """Other changes stay: they may be another thread's, or the user's own log of calls."""
+    def kept_as_they_are(self) -> Iterator[None]:
         self._snapshot = Snapshot(self._containers)
         self._before = [_bound_to(each.owner, name) for each, name in self._bindings]
         self._sizes = [function.cache_info().misses for function in self._memoised]
@@ -97,35 +103,37 @@ class Caches:
         finally:
             self.reset()
 
-    def _holds_new_tensor(self, value: Any) -> bool:
-        tensors = named_tensors(value, "").values()
-        return bool(tensors) and not set(map(id, self._snapshot.tensors)).issuperset(map(id, tensors))
+    @property
+    def has_iterator(self) -> bool:
+        return self._snapshot.has_iterator
 
     def _rebound(self) -> Iterator[Change]:
         for (owner, name), old in zip(self._bindings, self._before, strict=True):
             new = _bound_to(owner.owner, name)
-            if new is not old and old is not _MISSING and self._holds_new_tensor(new):
+            if new is not old and old is not _MISSING:
                 yield Change(owner, name, old, new)
 
     def changes(self) -> Iterator[Change]:
-        """Where tensors have been left since the context began."""
-        yield from (each for each in self._snapshot.changes() if self._holds_new_tensor(each.new))
+        """Since the context began."""
+        yield from self._snapshot.changes()
         yield from self._rebound()
 
     def reset(self, changes: Iterable[Change] = ()) -> None:
         """To the start of the context, but with these changes of entries and names."""
-        self._snapshot.restore(self._holds_new_tensor)
+        self._snapshot.restore()
         for owner, name, old, _ in list(self._rebound()):
             owner[name] = old
         for function, size in zip(self._memoised, self._sizes, strict=True):
             if function.cache_info().misses != size:
                 function.cache_clear()
         for owner, name, _, new in changes:
-            if new is not owner:
+            if new is ABSENT:
+                del owner[name]
+            elif new is not owner:
                 owner[name] = new
 
 
-class _Binding(NamedTuple):
+class Binding(NamedTuple):
     owner: Any
 
     def __setitem__(self, name: str, value: Any) -> None:
@@ -145,4 +153,4 @@ def _bound_to(owner: Any, name: str) -> Any:
 
 
 def caches_of(snapshot: Snapshot) -> Caches:
-    return Caches([*dict.fromkeys(map(type, snapshot.modules)), *snapshot.functions])
+    return Caches([*dict.fromkeys(map(type, snapshot.objects)), *snapshot.functions])

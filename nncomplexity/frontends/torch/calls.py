@@ -57,6 +57,11 @@ class Calls:
     def explore(self, first: Remains) -> None:
         self._remains[first.key()] = start = first
         can_join = not any(isinstance(each, torch.jit.ScriptModule) for each in self._original.modules)
+        if self._original.has_iterator or self._model.caches.has_iterator:
+            self.gaps.append(
+                "The model keeps an `itertools.count` or `cycle`, whose later values cannot be tried, so a "
+                "later call may cost more. Count the calls in a plain integer."
+            )
         ticker, nodes = Ticker("Following the model's state", "call"), 0
         while True:
             self._watched[start] = set(self._tallies.slots)
@@ -107,7 +112,7 @@ class Calls:
 
         def before() -> None:
             self._lengths = start.hand_to(tracer, self._watched[start])
-            for space in model.caches.spaces if self._lengths else ():
+            for space in model.caches.spaces if self._lengths or shared.lessons.has_streams else ():
                 shared.lessons.replacements.add(space, "len", self._length)
 
         def after() -> Remains:
@@ -132,7 +137,8 @@ class Calls:
     def _length(self, items: Any) -> Any:
         number = self._lengths.get(id(items))
         if number is None:
-            return builtins.len(items)
+            tracer = self._shared.lessons.latest[0]
+            return tracer.number_for(tracer.streams.length_of(items) or builtins.len(items))
         return number + (builtins.len(items) - number.nn_term.known())
 
     def _describe(self, tracer: Tracer, describer: Describer) -> Hashable:
@@ -160,8 +166,16 @@ class Calls:
             steady = reached
         return steady
 
+    def possible(self) -> set[Remains]:
+        """The states that are shown to occur. A search that joins paths also meets others."""
+        twins, found = self._twins(), [next(iter(self.searches))]
+        for start in found:
+            left = (run.remains for run in self.runs(start) if run.remains and run.graph.course.is_possible)
+            found += {twins[each] for each in left if each in twins}.difference(found)
+        return set(found)
+
     def best(self, costs_of: Callable[[Graph], Sequence[float]]) -> list[Graph]:
-        steady, graphs = self.steady(), []
+        steady, possible, graphs = self.steady(), self.possible(), []
         with self._model.borrowed():
             self._is_used = False
             for start, found in (each for each in self.searches.items() if each[1].joins):
@@ -170,11 +184,11 @@ class Calls:
                     run = found.best(costs_of)
                 except LessonError:  # It is too late to start again.
                     run, found.is_refuted = self.runs(start)[0], True
-                graphs.append(labelled(run.graph, start in steady))
+                graphs.append(labelled(run.graph, start in steady, start in possible))
                 run.graph.gaps += [found.gap] * found.is_refuted
         return graphs
 
 
-def labelled(graph: Graph, is_steady: bool) -> Graph:
-    graph.course = Course(graph.course.call, is_steady, graph.course.is_possible)
+def labelled(graph: Graph, is_steady: bool, is_possible: bool) -> Graph:
+    graph.course = Course(graph.course.call, is_steady, is_possible and graph.course.is_possible)
     return graph

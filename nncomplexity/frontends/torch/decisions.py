@@ -38,6 +38,7 @@ class Lessons:
     endless: dict[Hashable, Any] = field(default_factory=dict)
     """For each decision in a loop with no bound, the answer that stays in the loop."""
     rivals: set[Hashable] = field(default_factory=set)
+    has_streams: bool = False
     identities: dict[Hashable, int] = field(default_factory=dict)
     latest: list[Any] = field(default_factory=lambda: [None])
 

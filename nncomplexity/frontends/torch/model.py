@@ -84,6 +84,7 @@ class TorchModel(RunnableModule):
     def _worst_case(self, calls: Calls, shapes: Mapping[str, Shape]) -> Graph:
         """The graph that yields most, with all the others."""
         steady, graphs, gaps, notes = calls.steady(), [], list(calls.gaps), list(self.notes)
+        possible = calls.possible()
         for start in calls.searches:
             runs = calls.runs(start)
             longest = max(runs, key=lambda run: (run.is_misfit, len(run.graph.nodes)))
@@ -98,7 +99,7 @@ class TorchModel(RunnableModule):
                 )
             gaps += [gap for run in runs for gap in run.graph.gaps]
             kept = (run.graph for run in runs if not run.error or run.graph.gaps)
-            graphs += [labelled(graph, start in steady) for graph in kept]
+            graphs += [labelled(graph, start in steady, start in possible) for graph in kept]
         main = max(graphs, key=lambda each: (sum(t.elements for t in each.outputs), len(each.nodes)))
         is_joined = any(found.joins for found in calls.searches.values())
         others = [each for each in graphs if each is not main]

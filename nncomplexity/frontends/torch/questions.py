@@ -22,6 +22,7 @@ from nncomplexity.frontends.torch.numbers import Number
 from nncomplexity.frontends.torch.purposes import Purpose
 from nncomplexity.frontends.torch.shadow import Value
 from nncomplexity.frontends.torch.source_lines import answer_that_avoids_raising, is_users
+from nncomplexity.frontends.torch.streams import Streams
 from nncomplexity.frontends.torch.symbols import Symbols, nested
 from nncomplexity.frontends.torch.terms import SMALL
 from nncomplexity.frontends.torch.values import Evaluator, UnavailableError, as_array, pending_elements
@@ -55,6 +56,7 @@ class Questions(Decisions):
         self._bulk: dict[Term, Any] = {}
         """The numbers that each stand for all values of a long list."""
         self._last_request: Any = None
+        self.streams = Streams()
         self._arrays: list[Term] = []
         self._coded: list[Term] = []
 
@@ -161,7 +163,7 @@ class Questions(Decisions):
         whole = self.knowledge.apply("trunc", term) if conversion == "trunc" and not term.is_whole else term
         low, high = self.knowledge.span(whole)
         stand_in = int(min(max(0, low), high)) if whole.is_whole else min(max(1.0, low), high)
-        purpose = purposes.purpose_of(frame)
+        stand_in, purpose = self.streams.lengths.get(term, stand_in), purposes.purpose_of(frame)
         if function:
             part = purposes.slice_with(tensor, args[1]) if function in ("getitem", "setitem") else None
             if part and (end := self._end_of(part, tensor)) is not None:
@@ -233,6 +235,8 @@ class Questions(Decisions):
             return format(self.knowledge.value_of(term), spec)
         if self.is_running and self._has_few_values(term):
             return format(self.whole_number(term, is_size=False), spec)
+        if term in self.streams.lengths:
+            return format(self.streams.lengths[term], spec)
         return format(math.nan, spec if not term.is_whole else "")
 
     def _any_of(self, term: Term) -> Any:
@@ -246,6 +250,7 @@ class Questions(Decisions):
             shape = tuple(tensor.shape)
             if not isinstance(found, Term):
                 return found.tolist()
+        self.streams.expect(self)
         if math.prod(shape) > (SMALL if purposes.is_coders_call(purposes.asking_frame()) else LONGEST_LIST):
             bulk = self._any_of(found)
             return nested(shape, lambda count: [bulk] * count)
@@ -273,6 +278,7 @@ class Questions(Decisions):
         if dtype.kind not in "iu" and not is_coded:
             self.add_gap(IN_NUMPY)
             return np.zeros(shape, dtype)
+        self.streams.expect(self)
         (self._coded if is_coded else self._arrays).append(found)
         symbols = (np.zeros if dtype.kind in "iu" else np.ones)(shape, dtype).view(Symbols)
         symbols.element, symbols.escape = self._any_of(found), partial(self.add_gap, IN_NUMPY)

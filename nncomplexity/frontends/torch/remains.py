@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from nncomplexity.frontends.torch.caches import Caches
+from nncomplexity.frontends.torch.caches import Binding, Caches
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.layouts import dense
 from nncomplexity.frontends.torch.nesting import is_record, named_tensors
@@ -80,7 +80,7 @@ class Remains:
             if isinstance(owner, torch.Tensor):
                 held = tracer.inherit(owner, Inherited(self.inherited[id(owner)].layout, None))
                 tracer.terms.given[held.view.contents] = term
-            elif isinstance(owner, dict):
+            elif isinstance(owner, dict | Binding):
                 owner[key] = tracer.number_for(term)
             else:
                 lengths[id(owner)] = tracer.number_for(term)
@@ -135,11 +135,11 @@ class Survey:
 
     def _add(self, value: Any, slot: Slot, owner: Any, key: Any) -> None:
         kind, found = type(value), self.found
-        if kind is Number and value.nn_term.is_known and isinstance(owner, dict):
+        if kind is Number and value.nn_term.is_known and isinstance(owner, dict | Binding):
             self._tallies.note_update(slot, value.nn_term)
             value = owner[key] = self._tracer.knowledge.value_of(value.nn_term)
         is_new = (value is owner or not self._original.holds(value)) and id(value) not in self._seen
-        if type(value) in (int, float) and isinstance(owner, dict):
+        if type(value) in (int, float) and isinstance(owner, dict | Binding):
             found.tallies[slot] = Tally(value, owner, key)
         elif kind is Shadow:
             self._add_tensor(value, slot)

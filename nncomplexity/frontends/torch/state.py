@@ -3,12 +3,12 @@
 Tensors need no such care in a shape-only run, because no operator really writes to them.
 """
 
+import itertools
 import random
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import compress
 from operator import is_, is_not
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -50,7 +50,9 @@ class Snapshot:
         self.functions: list[FunctionType] = []
         self.tensors: list[torch.Tensor] = []
         self._last_changes: list[tuple[Any, list[Any]]] | None = None
-        self._objects: list[object] = []
+        self.objects: list[object] = []
+        self.has_iterator = False
+        """An endless one, whose position can be neither read nor put back."""
         seen: set[int] = set()
         pending = deque((root, 0) for root in roots)
         while pending:
@@ -74,7 +76,7 @@ class Snapshot:
         """Returns what `value` holds."""
         if isinstance(value, nn.Module):
             self.modules.append(value)
-            self._objects.append(value)
+            self.objects.append(value)
             if isinstance(value, torch.jit.ScriptModule):
                 self._scripts.append((value, private.script_attributes(value)))
                 parameters, buffers = private.own_tensors(value)
@@ -89,10 +91,11 @@ class Snapshot:
             return parts
         if isinstance(value, FunctionType):
             self.functions.append(value)
-            self._objects.append(value)
+            self.objects.append(value)
+        self.has_iterator |= isinstance(value, itertools.count | itertools.cycle)
         if not is_record(value):
             return ()
-        self._objects.append(value)
+        self.objects.append(value)
         return (vars(value),)
 
     def _changed(self) -> Iterator[tuple[Any, list[Any]]]:
@@ -105,7 +108,7 @@ class Snapshot:
 
     @cached_property
     def _containers(self) -> set[int]:
-        return {*map(id, self._empty), *(id(each) for each, _ in self._saved), *map(id, self._objects)}
+        return {*map(id, self._empty), *(id(each) for each, _ in self._saved), *map(id, self.objects)}
 
     def holds(self, value: object) -> bool:
         """Whether `changes` would show any change of this object."""
@@ -120,7 +123,7 @@ class Snapshot:
                 yield Change(container, None, saved, container)
                 continue
             values = saved[len(saved) // 2 :]
-            differing = list(compress(container, map(is_not, container.values(), values)))
+            differing = list(itertools.compress(container, map(is_not, container.values(), values)))
             if differing == ["training"] and len(container) == len(values) and not container["training"]:
                 continue  # Evaluation mode is our own doing, and this is every module.
             before = dict(zip(saved, values, strict=False))
@@ -141,11 +144,10 @@ class Snapshot:
         """Much quicker than taking a new snapshot."""
         return not self._scripts and not any(self._changed())
 
-    def restore(self, wanted: Callable[[Any], bool] = lambda container: True) -> None:
+    def restore(self) -> None:
         changed, self._last_changes = self._last_changes, None
         for container, saved in self._changed() if changed is None else changed:
-            if wanted(container):
-                _refill(container, saved)
+            _refill(container, saved)
         for module, attributes in self._scripts:
             for name, value in attributes.items():
                 private.set_script_attribute(module, name, value)
