@@ -61,7 +61,7 @@ class RunnableModule(Model):
         """The model's code may run inside. Afterwards its Python state is as before, whatever happened."""
         with ExitStack() as stack:
             stack.enter_context(self._opened.surroundings.entered(self._remarks))
-            stack.enter_context(self.caches.kept_free_of_tensors())
+            stack.enter_context(self.caches.kept_as_they_are())
             if not self._snapshot.is_up_to_date():
                 self._snapshot = Snapshot([self.module])
             stack.callback(self._snapshot.restore)
