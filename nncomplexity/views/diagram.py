@@ -48,10 +48,6 @@ def diagram_blocks(models: Sequence[ModelReport]) -> list[Block]:
     return blocks
 
 
-def diagram_figure(name: str, outline: Outline) -> Figure:
-    return _figure(f"Network visualization: {name}", [Drawing(outline, name)])
-
-
 def all_diagrams(models: Sequence[ModelReport]) -> list[Block]:
     """For a picture file: every model in one figure. Only those that look the same share a drawing."""
     alike: dict[str, tuple[Outline, list[str]]] = {}

@@ -3,6 +3,7 @@ import io
 import re
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -15,7 +16,7 @@ from nncomplexity.analyses.diagram.outline import outline_of
 from nncomplexity.api.counting import count_model
 from nncomplexity.options import make_options
 from nncomplexity.support.errors import MissingExtraError
-from nncomplexity.views.diagram import diagram_figure
+from nncomplexity.views.diagram import all_diagrams
 from tests.border.networks import Net
 from tests.diagram.networks import tangle, u_net
 
@@ -24,7 +25,8 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def figure(model, name="net"):
-    return diagram_figure(name, outline_of(count_model(model, make_options({}))))
+    outline = outline_of(count_model(model, make_options({})))
+    return all_diagrams([SimpleNamespace(name=name, outline=outline)])[0]
 
 
 def node_texts(svg, panel=0):

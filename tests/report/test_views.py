@@ -79,7 +79,7 @@ def test_the_proposal_chooses_plots_and_points(tmp_path, keys, view, plots, has_
 
 
 def test_every_option_of_the_command_is_a_key_of_the_proposal():
-    names = {parameter.name for parameter in results_command.params} - {"saved", "format", "outputs"}
+    names = {parameter.name for parameter in results_command.params} - {"saved", "format", "outputs", "debug"}
     assert names <= set(ResultsSpec.__struct_fields__)
 
 

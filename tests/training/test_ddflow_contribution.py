@@ -102,7 +102,7 @@ def test_one_command_goes_from_training_to_the_contribution(tmp_path):
     for expected in ("in Inference Stage", "in Training Stage", "Epoch | 21", "Batch size | 4", "Coded size"):
         assert expected in text
     assert "MISSING" not in text
-    assert len(document.inline_shapes) == 5  # The diagram, and a curve for each stage.
+    assert len(document.inline_shapes) == 2  # The diagram, and one figure with every stage's curve.
 
 
 @pytest.mark.parametrize(
