@@ -13,6 +13,9 @@ from nncomplexity.geometry.survey import Survey
 from nncomplexity.report.geometry import Assumption
 from nncomplexity.support.errors import InputError
 
+FLOWS = (2, 4)
+"""The channels of motion in one direction or in both."""
+
 
 def reading_of(survey: Survey, request: Request) -> Reading:
     options = request.options
@@ -148,16 +151,14 @@ def _is_packed_further(source: Picture, survey: Survey, request: Request, unit: 
     if unit and request.options.pack == 1:
         return False
     if source.step == TWO:
+        # Six channels are two RGB frames in a motion network, so only an encoder's are taken as packed.
+        maps = planes.usable(survey.writes, request.options)
+        has_latent = any(m.channels > PACKED and m.slope.area < main.slope.area for m in maps)
         has_planes = any(
-            m.channels <= 3 and m.slope.area >= main.slope.area
-            for m in planes.usable(survey.writes, request.options)
+            m.channels in FLOWS or (m.channels <= 3 and m.slope.area >= main.slope.area) for m in maps
         )
-        is_encoder = not survey.writes or any(m.slope.area < main.slope.area for m in survey.writes)
-        return (
-            has_planes
-            or not is_encoder
-            or (samples.samples_at(survey.writes, source.density, request.options) or 0) >= 1
-        )
+        held = samples.samples_at(survey.writes, source.density, request.options) or 0
+        return held >= 1 or (not request.options.pack and (has_planes or not has_latent))
     has_wider = any(each.slope == main.slope and each.channels > 3 for each in survey.reads)
     return has_wider and samples.packing(survey, request.options) == (2, Fraction(3, 2))
 
@@ -165,8 +166,8 @@ def _is_packed_further(source: Picture, survey: Survey, request: Request, unit: 
 def _by_input(source: Picture, survey: Survey, request: Request) -> Reading:
     options, batch = request.options, frames.batch_of(survey, request)
     if survey.inputs.own and not any(each.layer for each in survey.writes) and not options.per:
-        if options.block and (held := samples.batch_that_holds(survey, request, batch, options.block)):
-            return holding(request, held, "block")
+        if options.block and (held := samples.pictures_held(survey, request, batch, options.block)):
+            return holding(held, "block")
         if source.chroma == "400" and (blocks := samples.block_choices(survey, request, batch)):
             cause = "the model reads a plane and returns as many values as a block has samples"
             raise UndecidedError(cause, [*blocks, planes.PER_INPUT], "For another block, give --block WxH.")

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from nncomplexity.geometry import frames, planes, samples
 from nncomplexity.geometry.frames import Pictures
-from nncomplexity.geometry.planes import Picture
+from nncomplexity.geometry.planes import PACKED, Picture
 from nncomplexity.geometry.ratios import Ratios
 from nncomplexity.geometry.reading import Reading
 from nncomplexity.geometry.request import Choice, Request, UndecidedError
@@ -20,16 +20,16 @@ STATE_IT = (
 )
 
 
-def holding(request: Request, batch: int, what: str) -> Reading:
+def holding(pictures: Pictures, what: str) -> Reading:
     assumption = Assumption(f"One call covers one {what}", "the outputs hold its samples", "--block")
-    return Reading(None, Pictures(batch, request.options.frames or 1), assumptions=(assumption,))
+    return Reading(None, pictures, assumptions=(assumption,))
 
 
 def of_vectors(survey: Survey, request: Request) -> Reading:
     """No input has a width and a height."""
     options, batch, core = request.options, frames.batch_of(survey, request), request.core
-    if core and survey.inputs.own and (held := samples.batch_that_holds(survey, request, batch, core)):
-        return holding(request, held, "block" if options.block else "picture")
+    if core and survey.inputs.own and (held := samples.pictures_held(survey, request, batch, core)):
+        return holding(held, "block" if options.block else "picture")
     is_unknown = any(tensor.shape is None for tensor in survey.run.graph.outputs) or survey.run.graph.gaps
     if options.block and survey.inputs.own and (options.per == "input" or is_unknown):
         return Reading(None, frames.stated_frames(request, batch, None))
@@ -61,9 +61,9 @@ def by_samples(survey: Survey, request: Request, unit: Ratios | None) -> Reading
     if unit is None and options.per == "input":
         unit = first.slope
     if unit is None and not survey.writes and survey.inputs.own and request.core:
-        held = samples.batch_that_holds(survey, request, frames.batch_of(survey, request), request.core)
+        held = samples.pictures_held(survey, request, frames.batch_of(survey, request), request.core)
         if held:
-            return holding(request, held, "block" if options.block else "picture")
+            return holding(held, "block" if options.block else "picture")
     if unit is None:
         choices = samples.packing_choices(survey, request)
         if not survey.writes and survey.inputs.own:
@@ -87,6 +87,8 @@ def by_samples(survey: Survey, request: Request, unit: Ratios | None) -> Reading
     if held_samples in (3, Fraction(3, 2)):
         reason = f"from the output's {float(held_samples or 0):g} samples a pixel"
         reading = replace(reading, chroma="444" if held_samples == 3 else "420", chroma_reason=reason)
+    elif first.channels == PACKED and unit == first.slope:
+        reading = replace(reading, chroma="444", chroma_reason="from the input's two frames of 3 channels")
     if held_samples:
         reading = replace(
             reading,

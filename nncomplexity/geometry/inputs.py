@@ -94,7 +94,7 @@ def _by_graph(templates: Sequence[Template], run: Run) -> tuple[list[Template], 
     sizes = {each.name: size for each in templates if (size := each.fixed_size)}
     if not sizes:
         return templates, None
-    lead = max(sizes, key=lambda name: (bool((sides := found[name]) and sides.layer), sizes[name].area))
+    lead = max(sizes, key=lambda name: (bool((sides := found[name]) and sides.layer), sorted(sizes[name])))
     size = sizes[lead]
 
     def follows(template: Template) -> bool:

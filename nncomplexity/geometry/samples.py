@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import product
 from math import isqrt
 
+from nncomplexity.geometry.frames import Pictures, stated_frames
 from nncomplexity.geometry.maps import Map
 from nncomplexity.geometry.ratios import Ratios
 from nncomplexity.geometry.request import Choice, Request
@@ -46,15 +48,15 @@ def _values(survey: Survey, batch: int) -> list[Fraction]:
     return [sum(each, Fraction(0)), *sorted(each, reverse=True)]
 
 
-def batch_that_holds(survey: Survey, request: Request, batch: int, core: Size) -> int | None:
-    """The batch at which the outputs are the samples of `core`. A first axis of pixels is no batch."""
+def pictures_held(survey: Survey, request: Request, batch: int, core: Size) -> Pictures | None:
+    """None unless the outputs are the samples of `core`. A first axis of pixels is no batch."""
     options = request.options
     areas = {core.area, request.extended(core).area}
-    wanted = {
-        area * samples * (options.frames or 1) for area in areas for samples in samples_per_pixel(options)
-    }
-    tries = (batch,) if options.batch else (batch, 1)
-    return next((each for each in tries if not wanted.isdisjoint(_values(survey, each))), None)
+    wanted = {area * samples for area in areas for samples in samples_per_pixel(options)}
+    for frames, each in product((options.frames or 1, 1), (batch,) if options.batch else (batch, 1)):
+        if not wanted.isdisjoint(_values(survey, each * frames)):
+            return stated_frames(request, each, each * frames)
+    return None
 
 
 def block_choices(survey: Survey, request: Request, batch: int) -> list[Choice]:

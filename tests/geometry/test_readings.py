@@ -65,6 +65,8 @@ def test_a_vector_must_hold_the_block_s_samples():
     proto = model("(float[N,80] x) => (float[] y)", "y = MatMul (x, w)", w=(80, 64))
     assert profile(proto, block="8x8", batch=5).macs_per_pixel == "80"
     assert readings(proto, block="32x32") == {"--block 8x8": "2/25", "--per input": "1/200"}
+    with pytest.raises(InputError, match="holds 1 frame"):
+        profile(proto, block="8x8", frames=60)
     with pytest.raises(InputError, match="--pack 2 needs"):
         profile(proto, block="8x8", pack=2)
 
@@ -251,3 +253,14 @@ def test_a_list_of_queries_follows_the_picture():
     proto = model("(float[1,3,8,8] x, float[1,1,256,2] queries) => (float[] y)", text, w=(3, 3))
     report = profile(proto, input="40x30", convention="core")
     assert (report.macs_per_pixel, report.picture) == ("9", (80, 60))
+
+
+@pytest.mark.parametrize("channels", [2, 4, 5])
+def test_six_channels_that_give_motion_may_be_two_frames(channels):
+    proto = convolution(6, channels, attributes=STRIDE)
+    assert {"--pack 1", "--pack 2"} <= readings(proto, input="4K").keys()
+    assert [profile(proto, input="4K", pack=pack).chroma for pack in (1, 2)] == ["444", "420"]
+
+
+def test_six_channels_that_give_a_latent_are_packed():
+    assert profile(convolution(6, 7, attributes=STRIDE), input="4K").macs_per_pixel == "21/8"
