@@ -8,7 +8,6 @@ from types import CodeType, FrameType
 
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 _ENDS_STATEMENT = ("STORE_", "POP_TOP", "RETURN_", "RAISE_")
-_HANDLERS = ("PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH")
 
 
 class Listing:
@@ -33,8 +32,15 @@ class Listing:
         return self._instructions[position].opname
 
     @cached_property
-    def handles_exceptions(self) -> bool:
-        return any(each.opname in _HANDLERS for each in self._instructions)
+    def _guarded(self) -> list[range]:
+        """The offsets inside `try` and `with`. Python 3.10 marks them with instructions, and has no table."""
+        marks = (each for each in self._instructions if each.opname in ("SETUP_FINALLY", "SETUP_WITH"))
+        has_handler = any(each.opname == "PUSH_EXC_INFO" for each in self._instructions)
+        table = dis.Bytecode(self._code).exception_entries if has_handler else ()  # type: ignore[attr-defined]
+        return [*(range(e.offset, e.argval) for e in marks), *(range(e.start, e.end) for e in table)]
+
+    def may_catch(self, position: int) -> bool:
+        return any(self._instructions[position].offset in offsets for offsets in self._guarded)
 
     @cached_property
     def _loops(self) -> list[range]:
@@ -115,6 +121,8 @@ class Listing:
         for each in self._instructions[position:]:
             if each.opname == "RAISE_VARARGS":
                 return True
+            if each.opname == "JUMP_FORWARD":  # As after the first half of `0 <= a <= 1`.
+                return self._raises(self.at(each.argval))
             if each.opcode in _JUMPS or each.opname.startswith("RETURN") or each.argval == "StopIteration":
                 break
         return False

@@ -113,13 +113,22 @@ def _channels(model: TorchModel) -> int | None:
     """The first convolution may be registered late, and inputs may be joined or folded before it."""
     widths, count = _convolution_widths(model), len(model.arguments.open)
     first = [width // share for width in widths[:1] for share in (1, count, 4, 16) if width % share == 0]
-    # A model that fills up or repeats channels takes several counts, and is meant for a picture.
     candidates = sorted(
         dict.fromkeys([*first, 3, 1, *widths[1:]]), key=lambda width: width not in (*first[:1], 3)
     )
     for channels in candidates[:MOST_TRIALS]:
         trial = _UntilConvolution(model.holdings, {})
-        with suppress(InputError):
-            model.trace(dict.fromkeys(model.arguments.open, (1, channels, *TRIAL_SIZE)), trial)
-            return channels if trial.axes in (2, None) else None
+        if not _takes(model, channels, trial):
+            continue
+        if trial.axes not in (2, None):
+            return None
+        # A model that picks out or fills up channels takes several counts, and is meant for a picture.
+        return 3 if channels > 3 and _takes(model, 3, Tracer(model.holdings, {})) else channels
     return widths[0] if widths else None
+
+
+def _takes(model: TorchModel, channels: int, trial: Tracer) -> bool:
+    with suppress(InputError):
+        model.trace(dict.fromkeys(model.arguments.open, (1, channels, *TRIAL_SIZE)), trial)
+        return True
+    return False

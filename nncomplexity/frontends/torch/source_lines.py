@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FrameType
 
-from nncomplexity.frontends.torch.bytecode import listing_of, position_of
+from nncomplexity.frontends.torch.bytecode import position_of
 
 _OURS = str(Path(__file__).parents[2]) + os.sep
 _HELPERS = ("torch", "nncomplexity", "einops", "numpy", "click", "fvcore", "importlib")
@@ -78,11 +78,8 @@ def answer_that_avoids_raising() -> bool | None:
     # From PyTorch 2.15, distributions check their arguments through this helper.
     is_helper = frames[0].f_code.co_name == "_all_true_or_runtime_assert"
     answer = is_helper or listing.harmless_answer(position)
-    if answer is None or any(
-        is_users(each) and listing_of(each.f_code).handles_exceptions for each in frames
-    ):
-        return None
-    return answer
+    places = (position_of(each) for each in frames if is_users(each))
+    return None if answer is None or any(code.may_catch(place) for code, place in places) else answer
 
 
 def was_raised_on_purpose(error: BaseException) -> bool:
