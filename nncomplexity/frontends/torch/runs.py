@@ -10,6 +10,7 @@ import torch
 
 from nncomplexity.frontends.selections import meeting_of_rivals, sized_by
 from nncomplexity.frontends.torch import private
+from nncomplexity.frontends.torch.chance import unknown_draws
 from nncomplexity.frontends.torch.first_call import keep_held_parameters
 from nncomplexity.frontends.torch.inputs import callable_of, real_input
 from nncomplexity.frontends.torch.layouts import dense, element_type
@@ -90,7 +91,7 @@ def _run_model(
     args, kwargs = model.arguments.filled(shadows.__getitem__)
     tracer.scopes.start_at(sys._getframe())
     try:
-        with private.whole_operators(), tracer, Methods(tracer):
+        with private.whole_operators(), tracer, Methods(tracer), unknown_draws(tracer):
             if modules:
                 set_evaluation_mode(modules)
                 tracer.set_up = len(tracer.nodes)
