@@ -171,6 +171,9 @@ def _by_input(source: Picture, survey: Survey, request: Request) -> Reading:
         if source.chroma == "400" and (blocks := samples.block_choices(survey, request, batch)):
             cause = "the model reads a plane and returns as many values as a block has samples"
             raise UndecidedError(cause, [*blocks, planes.PER_INPUT], "For another block, give --block WxH.")
+    if not options.per and any(each.slope.area > source.density.area for each in survey.writes):
+        choices = [Choice("it is a picture", {"per": "output"}), planes.PER_INPUT]
+        raise UndecidedError("an output is larger than the input, with channels that no picture has", choices)
     results = planes.main_results(planes.usable(survey.writes, options) or survey.writes)
     pictures = frames.consumed(source, results, survey, request)
     chroma, reason = source.chroma, source.evidence

@@ -108,6 +108,13 @@ def consumed(source: Picture, results: Sequence[Map], survey: Survey, request: R
         choices = [Choice("each is a frame", {"frames": made // batch})]
         choices.append(Choice("they are the planes of one frame", {"frames": 1}))
         raise UndecidedError(f"the model treats {len(results)} single planes alike", choices)
+    main, given = source.planes[0], read // batch
+    if given > 2 and any((m.slope, m.channels) == (main.slope, given * main.channels) for m in results):
+        choices = [
+            Choice("they are the frames", {"frames": given}),
+            Choice("they are features", {"frames": 1}),
+        ]
+        raise UndecidedError(f"the output has the channels of all {given} input frames", choices)
     if results and results[0].count == clip:
         return _counted(batch, clip, "each has a result")
     if results and results[0].count == read:

@@ -1,7 +1,7 @@
 """The inputs and outputs that have a width and a height, and what their other axes hold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import prod
 
@@ -88,7 +88,10 @@ def output_maps(run: Run, inputs: Sequence[Map]) -> list[Map]:
         if sides is None and tensor.shape not in states and (layout := _by_sizes(run, tensor)):
             sides = Sides(layout, None)
         if sides and max(place.length for place in sides.layout) > 1:
-            maps.append(_map(position, tensor, sides.layout, sides.layer, _widths(sides), run.graph))
+            found = _map(position, tensor, sides.layout, sides.layer, _widths(sides), run.graph)
+            # Indices describe an input, so integers that are finer than every input are samples.
+            is_finer = inputs and all(found.size.area > each.size.area for each in inputs)
+            maps.append(replace(found, holds_indices=False) if is_finer else found)
     return maps
 
 

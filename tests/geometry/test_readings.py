@@ -264,3 +264,22 @@ def test_six_channels_that_give_motion_may_be_two_frames(channels):
 
 def test_six_channels_that_give_a_latent_are_packed():
     assert profile(convolution(6, 7, attributes=STRIDE), input="4K").macs_per_pixel == "21/8"
+
+
+@pytest.mark.parametrize(
+    ("channels", "listed"), [(9, {"--frames 3": "27/1000", "--frames 1": "81/1000"}), (8, {})]
+)
+def test_three_frames_may_come_out_on_the_channels(channels, listed):
+    signature = "(float[1,3,H,W] a, float[1,3,H,W] b, float[1,3,H,W] c) => (float[] y)"
+    proto = model(signature, "x = Concat <axis=1> (a, b, c)  y = Conv (x, w)", w=(channels, 9, 1, 1))
+    (counted,) = profile(proto, input="4K").models
+    assert {each.options: each.figures["kmac_per_pixel"] for each in counted.geometry.readings} == listed
+
+
+def test_an_output_that_is_finer_than_the_input_is_not_taken_for_features_or_indices():
+    def doubled(channels, tail):
+        text = f"a = Conv (x, w)  b = DepthToSpace <blocksize=2> (a)  y = {tail} (b)"
+        return model("(float[1,3,H,W] x) => (float[] y)", text, w=(4 * channels, 3, 1, 1))
+
+    assert profile(doubled(3, "Cast <to=6>"), input="4K").macs_per_pixel == "9"
+    assert readings(doubled(4, "Relu"), input="4K") == {"--per output": "3/250", "--per input": "6/125"}
