@@ -79,3 +79,48 @@ def suppressed(m, x):
 @pytest.mark.parametrize("forward", [tried, suppressed])
 def test_a_check_that_is_caught_is_charged_its_handler(net, count, forward):
     assert count(net(forward, c=nn.Conv2d(3, 3, 1)), torch.rand(1, 3, 4, 4)).macs == 2 * 9 * 16
+
+
+class Denoiser(nn.Module):
+    """Its first convolution takes five channels, and the picture has one."""
+
+    def __init__(self):
+        super().__init__()
+        self.body = nn.Conv2d(5, 4, 1)
+
+    def forward(self, x, level):
+        x = nn.functional.pixel_unshuffle(x, 2)
+        x = torch.cat([x, level.float().expand(1, 1, *x.shape[2:])], 1)
+        return nn.functional.pixel_shuffle(self.body(x), 2)
+
+
+def test_channels_are_found_beside_a_stated_number(count):
+    report = count(Denoiser(), input="16x8", shape="level=1x1x1x1")
+    assert report.geometry.input_shapes["x"] == (1, 1, 8, 16)
+    assert report.macs_per_pixel == "5"
+
+
+class Guided(nn.Module):
+    """Its first convolution reads only the guide."""
+
+    def __init__(self):
+        super().__init__()
+        self.guide, self.frames = nn.Conv2d(25, 3, 1), nn.Conv2d(6, 3, 1)
+
+    def forward(self, guide, frame, past):
+        return self.guide(guide) + self.frames(torch.cat([frame, past], 1))
+
+
+@pytest.mark.parametrize("shape", ["guide=1x25xHxW", "1x25xHxW"])
+def test_channels_are_found_beside_a_stated_map(count, shape):
+    report = count(Guided(), input="16x8", shape=shape)
+    assert report.geometry.input_shapes["past"] == (1, 3, 8, 16)
+    assert report.macs_per_pixel == str(25 * 3 + 6 * 3)
+
+
+def test_channels_are_found_beside_a_picture_of_fixed_size(count):
+    class Pair(nn.Conv2d):
+        def forward(self, frame, past):
+            return super().forward(torch.cat([frame, past], 1))
+
+    assert count(Pair(6, 3, 1), shape="frame=1x3x8x16").geometry.input_shapes["past"] == (1, 3, 8, 16)
