@@ -11,6 +11,7 @@ from nncomplexity.geometry.runs import Run
 from nncomplexity.geometry.shapes import Template
 from nncomplexity.graph.model import Model
 from nncomplexity.options import Settings
+from nncomplexity.support.dims import stated_shapes
 from nncomplexity.support.sizes import Size
 
 CHROMA_PROPORTIONS = (HALF, Ratios(Fraction(1, 2), Fraction(1)))
@@ -61,7 +62,7 @@ def inputs_of(request: Request) -> Inputs:
 
 def _templates(model: Model, options: Settings) -> tuple[list[Template], list[Template]]:
     """As the model declares them, and as they are with `--shape`."""
-    given = shapes.stated_shapes(model.inputs, options.shape)
+    given = stated_shapes([each.name for each in model.inputs], options.shape)
     stated = [shapes.template_of(each, given.get(each.name)) for each in model.inputs]
     declared = [
         shapes.template_of(each) if each.dims is not None else replace(other, is_stated=False)

@@ -1,16 +1,16 @@
 """The shape of every input as a function of one size, from `--shape` or from the model's declaration."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
 from nncomplexity.geometry.ratios import Ratios, square_root
-from nncomplexity.geometry.terms import Dim, Term, dims_text, parse_dims, scaled
 from nncomplexity.graph import Shape
 from nncomplexity.graph.model import Input, Model, ShapeError, looks_channels_last
-from nncomplexity.support.errors import InputError, listing, suggestion
+from nncomplexity.support.dims import Dim, Term, dims_text, scaled
+from nncomplexity.support.errors import InputError
 from nncomplexity.support.sizes import Size
 
 NAMED_SIDE = re.compile(
@@ -205,24 +205,3 @@ def require_known(model: Model, templates: Sequence[Template]) -> None:
                 f"The model leaves a size of input '{template.name}' open, at axis "
                 f"{template.dims.index(None)}. Give it, as in --shape {template.name}={example}.{tokens}"
             )
-
-
-def stated_shapes(inputs: Sequence[Input], texts: Sequence[str]) -> Mapping[str, list[Dim]]:
-    """Shapes without a name go to the remaining inputs in order."""
-    names = [each.name for each in inputs]
-    parts = [(name.strip(), dims) for name, _, dims in (text.rpartition("=") for text in texts)]
-    unnamed = iter([name for name in names if name not in dict(parts)])
-    stated = {}
-    for given, dims in parts:
-        name = given or next(unnamed, None)
-        if name is None:
-            raise InputError(
-                f"--shape {dims} is one too many. The model's inputs: {listing(names) or 'none'}."
-            )
-        if name not in names:
-            hint = suggestion(name, map(str, names)) if names else "It has no inputs."
-            raise InputError(f"--shape names '{name}', which is not an input of the model. {hint}")
-        if name in stated:
-            raise InputError(f"--shape names '{name}' twice. Give one shape for each input.")
-        stated[name] = parse_dims(dims)
-    return stated
