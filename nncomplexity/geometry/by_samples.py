@@ -15,7 +15,7 @@ from nncomplexity.support.sizes import Size
 
 NO_PICTURE = "neither an input nor an output is a picture"
 STATE_IT = (
-    "Otherwise say what one call covers: --pack N if an input position is N×N luma samples, and "
+    "You can say what one call covers: --pack N if an input position is N×N luma samples, and "
     "--block WxH with --extension N if it runs on blocks."
 )
 
@@ -38,12 +38,14 @@ def of_vectors(survey: Survey, request: Request) -> Reading:
         f"{NO_PICTURE}, and {values:,} output values are not the samples of {core}" if core else NO_PICTURE
     )
     advice = (
-        "Otherwise give the block that one call yields with --block WxH, and add --per input if the outputs "
+        "You can give the block that one call yields with --block WxH, and add --per input if the outputs "
         "are not its samples. For an input with one entry for each pixel, write H*W in --shape."
     )
     choices = samples.block_choices(survey, request, batch) if survey.inputs.own else []
     if options.block and survey.inputs.own:
         choices.append(Choice("the call serves the block without returning its samples", {"per": "input"}))
+    if survey.writes and planes.finest(survey.writes)[0].size == core:
+        choices.insert(0, Choice(f"the output of {core} holds the picture", {"per": "output"}))
     raise UndecidedError(cause, choices, advice)
 
 

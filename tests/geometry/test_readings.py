@@ -283,3 +283,10 @@ def test_an_output_that_is_finer_than_the_input_is_not_taken_for_features_or_ind
 
     assert profile(doubled(3, "Cast <to=6>"), input="4K").macs_per_pixel == "9"
     assert readings(doubled(4, "Relu"), input="4K") == {"--per output": "3/250", "--per input": "6/125"}
+
+
+def test_a_wide_output_of_the_picture_s_size_is_offered_as_the_picture():
+    text = "a = MatMul (t, w)  y = Reshape (a, size)"
+    proto = model("(float[1,2] t) => (float[] y)", text, w=(2, 5 * 9 * 16), size=ints(1, 5, 9, 16))
+    assert readings(proto, input="16x9") == {"--per output": "1/100"}
+    assert readings(proto, input="32x18") == {}
