@@ -18,9 +18,10 @@ import tomli
 ROOT = Path(__file__).parent.parent
 PROJECT = tomli.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-OWN = {"nncomplexity", "benchmarks", "docs", "examples", "fixtures", "tests"}
+OWN = {"nncomplexity", "benchmarks", "docs", "examples", "fixtures", "networks", "tests"}
 # The benchmarks skip these by name where they are absent.
 OPTIONAL_PEERS = {"compressai", "nncodec", "spandrel", "timm", "transformers"}
+OPTIONAL_PEERS |= {"thop", "torchprofile", "torchscan"}
 LAUNCHER = """
 import sys, warnings
 from importlib.machinery import PathFinder

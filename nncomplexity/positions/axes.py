@@ -167,9 +167,10 @@ def _moved(node: Node, operand: Tensor, layout: Layout, output: int) -> Layout |
     if type(record) is op.Elementwise and old == new:
         return layout
     if type(record) is op.Resampling and record.on_grid and operand is not node.inputs[0]:
-        # A grid has its sides one axis earlier than the result, and its coordinates last.
+        # A grid has its coordinates last, and its sides one axis earlier than a result with channels first.
         is_grid = all(0 < place.axis < len(old) - 1 for place in layout) and len(old) == len(new)
-        return tuple(place._replace(axis=place.axis + 1) for place in layout) if is_grid else None
+        later = int(new[2:] == old[1:-1])
+        return tuple(place._replace(axis=place.axis + later) for place in layout) if is_grid else None
     if type(record) in RULES:
         step = plan(node, output, [layout if each and each.shape == old else None for each in node.inputs], 1)
         if not isinstance(step, LostError):
