@@ -91,20 +91,20 @@ def refuse_options(saved: object, given: Mapping[str, Any], extras: Extras) -> N
         raise InputError(f"{saved} is a saved report, which {listing(names)} cannot change. Give the model.")
 
 
+@without_collection()
 def evaluate(proposal: Proposal, extras: Extras) -> Report:
     refuse_overwriting(extras.protect, _named_files(proposal))
     counts, models = [], []
-    with without_collection():
-        for member in track(proposal.members, "Counting", "model"):
-            try:
-                count = count_model(member.source, member.options, member.args, member.kwargs, member.planes)
-                models.append(_described(count, member, extras))
-            except InputError as error:
-                if not proposal.path or isinstance(error, MissingExtraError):
-                    raise
-                raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
-            refuse_overwriting(extras.protect, count.model.files)
-            counts.append(count)
+    for member in track(proposal.members, "Counting", "model"):
+        try:
+            count = count_model(member.source, member.options, member.args, member.kwargs, member.planes)
+            models.append(_described(count, member, extras))
+        except InputError as error:
+            if not proposal.path or isinstance(error, MissingExtraError):
+                raise
+            raise InputError(f"{proposal.path}: [models.{member.name}] {error}") from error
+        refuse_overwriting(extras.protect, count.model.files)
+        counts.append(count)
     if extras.cross_check and not any(count.model.is_traceable for count in counts):
         raise InputError("--cross-check runs fvcore, which takes only PyTorch models. Leave it out.")
     combine(proposal, list(models))  # A proposal that is not valid fails before anything is measured.

@@ -1,10 +1,10 @@
 """The tensors that a module holds: parameters, buffers, plain attributes and packed quantised weights."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ from nncomplexity.support.errors import InputError
 Path = tuple[str, ...]
 
 
+PLAIN = frozenset({bool, int, str, tuple, dict, OrderedDict, set, type(None)})
+
+
 @dataclass(slots=True)
 class Held:
     data: torch.Tensor
@@ -37,14 +40,15 @@ class Held:
             return self.data.to_dense().cpu().flatten()
         return self.data.as_strided((self.layout.extent,), (1,)).to("cpu", copy=True)
 
-    def array(self) -> Any:
-        if self.data.is_meta:
-            return None
-        if parts_of(self.data):
-            with suppress(UnavailableError):
-                return as_array(unwrapped(self.data))
-            return None
-        return as_array(self.data.dequantize() if self.data.is_quantized else self.data.to_dense())
+
+def _values_of(data: torch.Tensor) -> Any:
+    if data.is_meta:
+        return None
+    if parts_of(data):
+        with suppress(UnavailableError):
+            return as_array(unwrapped(data))
+        return None
+    return as_array(data.dequantize() if data.is_quantized else data.to_dense())
 
 
 def hold(tensor: torch.Tensor, name: str, stored: Stored | None) -> Held:
@@ -54,7 +58,7 @@ def hold(tensor: torch.Tensor, name: str, stored: Stored | None) -> Held:
     codes = next(iter(parts_of(tensor).values()), None)
     element = element_type(layout.dtype) if codes is None else stored_type(tensor, codes)
     held = Held(tensor.detach(), layout, Tensor(name, layout.shape, element, stored=stored))
-    held.tensor.source = held.array
+    held.tensor.source = partial(_values_of, held.data)  # A method would make a cycle for the collector.
     return held
 
 
@@ -107,6 +111,8 @@ class Holdings:
             is_script = isinstance(module, torch.jit.ScriptModule)
             self.is_frozen |= is_script and not self.owned
             for name, value in (private.script_attributes(module) if is_script else vars(module)).items():
+                if type(value) in PLAIN:  # Nearly all are, and PyTorch's classes are slow to ask.
+                    continue
                 if isinstance(value, torch.ScriptObject):
                     self._add_packed(value, path)
                 elif isinstance(value, torch.Tensor):

@@ -9,7 +9,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from operator import is_, is_not
+from operator import is_
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -44,6 +44,8 @@ class Snapshot:
         self._empty: list[Any] = []
         """A dozen tables of hooks in each module: checked all at once."""
         self._saved: list[tuple[Any, list[Any]]] = []
+        self._views: list[Any] = []
+        """The saved containers, with a dictionary's keys and values apart, to compare them all at once."""
         self._scripts: list[tuple[nn.Module, dict[str, Any]]] = []
         self.modules: list[nn.Module] = []
         """With those that are kept in plain lists."""
@@ -71,6 +73,9 @@ class Snapshot:
                     self._empty.append(part)
                 elif kind is not tuple or (part and type(part[-1]) is not int) or len(part) > 3:
                     pending.append((part, level + 1))
+        self._lengths = list(map(len, self._views))
+        self._entries = list(itertools.chain.from_iterable(self._views))
+        self._in_training = [vars(each) for each in self.modules if vars(each).get("training") is True]
 
     def _save(self, value: Any) -> Any:
         """Returns what `value` holds."""
@@ -88,6 +93,7 @@ class Snapshot:
             parts = list(value.values() if isinstance(value, dict) else value)
             if not isinstance(value, tuple):
                 self._saved.append((value, [*value, *parts] if isinstance(value, dict) else parts))
+                self._views += (value, value.values()) if isinstance(value, dict) else (value,)
             return parts
         if isinstance(value, FunctionType):
             self.functions.append(value)
@@ -98,9 +104,22 @@ class Snapshot:
         self.objects.append(value)
         return (vars(value),)
 
+    def _set_training(self) -> list[dict[str, Any]]:
+        """Undoes evaluation mode, which is our own doing and changes every module."""
+        switched = [each for each in self._in_training if each.get("training") is False]
+        for attributes in switched:
+            attributes["training"] = True
+        return switched
+
+    def _is_as_saved(self) -> bool:
+        entries = itertools.chain.from_iterable(self._views)
+        return list(map(len, self._views)) == self._lengths and all(map(is_, entries, self._entries))
+
     def _changed(self) -> Iterator[tuple[Any, list[Any]]]:
         for container in filter(None, self._empty):
             yield container, []
+        if self._is_as_saved():
+            return
         for container, saved in self._saved:
             now = [*container, *container.values()] if isinstance(container, dict) else container
             if len(now) != len(saved) or not all(map(is_, now, saved)):
@@ -116,16 +135,16 @@ class Snapshot:
 
     def changes(self, is_last: bool = False) -> Iterator[Change]:
         """`is_last` promises that nothing changes before `restore`, which then need not look again."""
+        switched = self._set_training()
         changed = list(self._changed())
+        for attributes in switched:
+            attributes["training"] = False
         self._last_changes = changed if is_last else None
         for container, saved in changed:
             if not isinstance(container, dict):
                 yield Change(container, None, saved, container)
                 continue
             values = saved[len(saved) // 2 :]
-            differing = list(itertools.compress(container, map(is_not, container.values(), values)))
-            if differing == ["training"] and len(container) == len(values) and not container["training"]:
-                continue  # Evaluation mode is our own doing, and this is every module.
             before = dict(zip(saved, values, strict=False))
             for key, new in container.items():
                 if (old := before.pop(key, ABSENT)) is not new and (new is not False or key != "training"):
@@ -146,6 +165,7 @@ class Snapshot:
 
     def restore(self) -> None:
         changed, self._last_changes = self._last_changes, None
+        self._set_training()
         for container, saved in self._changed() if changed is None else changed:
             _refill(container, saved)
         for module, attributes in self._scripts:

@@ -235,7 +235,7 @@ class Replay(Tracer):
         self.stored.append(tensor)
         if (real := self._tape.tensors[slot]()) is not None:
             with private.Untraced():
-                tensor.source = hold(real, "", None).array
+                tensor.source = hold(real, "", None).tensor.source
             tensor.name = self.holdings.attribute_names.get(id(real), "")
             self.unregistered[tensor] = real
 
