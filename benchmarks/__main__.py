@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nncomplexity.support import machine
 
-LONG = ("breadth", "unseen")
+LONG = ("breadth", "mutation", "unseen")
 """These take many minutes, so they run only when named."""
 
 
