@@ -120,7 +120,7 @@ class Trial:
     """A pytest plugin that takes over the loop over the tests."""
 
     def __init__(self, options):
-        self.options, self.passes = options, {}
+        self.options, self.passes, self.ways = options, {}, {}
 
     def install(self, file, tree):
         """Changes the functions in place, since other modules have imported them by name."""
@@ -191,6 +191,17 @@ class Trial:
             started = len(pipe.read())
         return items[started - 1] if os.waitpid(child, 0)[1] and started else None
 
+    def in_order(self, items, own_tests, file):
+        """The quickest first. A test waits if it is another area's, or takes a way that others have taken."""
+        ways, waits = Counter(), {}
+        for item in sorted(items, key=lambda item: self.surveyed[item][0]):
+            seconds, reached = self.surveyed[item]
+            if (item, file) not in self.ways:
+                self.ways[item, file] = frozenset(each for each in reached if each.startswith(file))
+            ways[way := self.ways[item, file]] += 1
+            waits[item] = seconds * ways[way] * (1 if item.nodeid.startswith(own_tests) else 5)
+        return sorted(items, key=waits.get)
+
     def verdict(self, area, mutant):
         statements = [
             each for each in ast.walk(ast.parse(mutant.file.read_text("utf-8"))) if isinstance(each, ast.stmt)
@@ -202,8 +213,7 @@ class Trial:
         line = around.body[-1].lineno if isinstance(around, ast.FunctionDef) else around.lineno
         place = f"{mutant.file.relative_to(PACKAGE)}:{line}"
         reaching = [item for item, (_, reached) in self.surveyed.items() if place in reached]
-        own = tests_of(area)
-        reaching.sort(key=lambda item: self.surveyed[item][0] * (1 if item.nodeid.startswith(own) else 10))
+        reaching = self.in_order(reaching, tests_of(area), place.partition(":")[0])
         chosen, seconds = [], 0
         for item in reaching:
             if (seconds := seconds + self.surveyed[item][0]) <= self.options.seconds:

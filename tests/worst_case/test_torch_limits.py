@@ -240,3 +240,24 @@ def test_a_gap_is_made_of_sentences():
         (gap,) = report.gaps
         assert all(re.match("[A-Z][a-z]", sentence) for sentence in gap.split(". ")) and "None" not in gap
         assert gap.endswith(".") and not re.search(r"\b[A-Z]{2}", gap)
+
+
+def test_a_key_that_is_missing_does_not_rule_out_later_ones():
+    report = counted(lambda m, x: {0: m.a, 2: m.c}[x.sum().long().clamp(0, 70).item()](x))
+    assert report.macs == 100
+
+
+def test_an_index_that_works_does_not_rule_out_later_ones_when_its_path_fails():
+    def run(m, x):
+        part = (m.a, m.b, m.c)[x.sum().long().item()]
+        return m.a(part(x)) if part is m.b else part(x)
+
+    assert counted(run).macs == 100
+
+
+@pytest.mark.parametrize(("most", "is_gap"), [(9, False), (99, True)])
+def test_a_path_that_fails_at_a_size_that_we_chose_is_a_gap(most, is_gap):
+    def run(m, x):
+        return m.b(torch.zeros(x.repeat(1, most).argmax().item() + 1) + x)
+
+    assert bool(counted(run).gaps) is is_gap

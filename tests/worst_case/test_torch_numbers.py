@@ -349,3 +349,11 @@ def test_a_check_on_a_tensor_settles_its_answer():
         return bool(x.sum() > 0), bool(x.sum() > 2)
 
     assert traced(function) == ({(True, False), (True, True)}, [])
+
+
+def test_a_number_keeps_its_kind_in_a_tensor():
+    def kinds(x):
+        whole = torch.ones(2, dtype=torch.int32)
+        return (whole * x.sum().item()).dtype, (whole * x.argmax().item()).dtype
+
+    assert traced(kinds) == ({(torch.float32, torch.int32)}, [])

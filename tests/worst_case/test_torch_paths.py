@@ -94,6 +94,28 @@ def the_same_or_another(m, x):
     return (m.a if second > 0 else m.c)(x)
 
 
+def after_other_work(m, x):
+    m.b(m.b(x)[:, :1]) + 1 if x.sum() > 0 else m.a(x).repeat(1, 10)
+    return m.a(m.c(x)[:, :1]).repeat(1, 10) if x.exp().sum() > 3 else m.b(x)
+
+
+def in_one_of_two_objects(m, x):
+    (m.a if x.sum() > 0 else m.b).mark = True
+    if x.exp().sum() > 3:
+        m.b(x)
+    y = (m.c if hasattr(m.a, "mark") else m.a)(x)
+    del (m.a if hasattr(m.a, "mark") else m.b).mark
+    return y
+
+
+def in_a_number(m, x):
+    mode = x.sum().long().clamp(0, 2).item()
+    first = mode > 0
+    if mode > 0 and x.exp().sum() > 3:
+        m.b(x)
+    return (m.c if first else m.a)(x)
+
+
 def refuses(m, x):
     if x.sum() > 0:
         m.c(x)
@@ -116,6 +138,9 @@ def refuses(m, x):
         (in_a_list, 1, 110),
         (in_a_buffer, 1, 110),
         (the_same_or_another, 1, 110),
+        (after_other_work, 11, 121),
+        (in_one_of_two_objects, 1, 110),
+        (in_a_number, 1, 110),
         (refuses, 1, 101),
     ],
 )
@@ -230,3 +255,24 @@ def test_a_decision_knows_that_it_has_read_the_picture(function):
 def test_an_operator_without_shapes_runs_on_real_values_of_the_size_asked_for():
     module = Net(lambda m, x: m.a(x.to_sparse().to_dense()), a=nn.Linear(1, 10))
     assert profile(module, (X,), shape="7x1", convention="core").models[0].macs == 70
+
+
+def test_a_joined_search_adds_up_the_work_between_two_decisions(either_search):
+    def run(m, x):
+        for step in range(12 if either_search == "joined" else 3):
+            if (x + step).sum() > 0:
+                for _ in range(12):
+                    m.b(x)
+            else:
+                m.c(x)
+        return x
+
+    steps = 12 if either_search == "joined" else 3
+    assert ends(counted(run)) == (100 * steps, 120 * steps, [])
+
+
+def test_modules_that_run_on_any_path_are_not_idle():
+    def run(m, x):
+        return m.up(x) if x.sum() > 0 else m.down(x)
+
+    assert counted(run, up=nn.ReLU(), down=nn.Tanh()).idle_modules == ["a", "b", "c"]

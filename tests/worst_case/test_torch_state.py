@@ -1,6 +1,7 @@
 """The calls of a module that keeps a state. `a`, `b` and `c` cost 1, 10 and 100."""
 
 import collections
+import math
 import types
 
 import pytest
@@ -228,3 +229,32 @@ def test_a_held_feature_is_resized_and_a_constant_beside_it_is_not():
     module = Net(run, conv=nn.Conv2d(3, 3, 1), held=torch.zeros(1, 3, 8, 8), kernel=torch.rand(3, 3, 3, 3))
     report = profile(module, (torch.zeros(1, 3, 8, 8),), input="32x16", convention="core")
     assert (report.macs_per_pixel, report.complete) == ("90", True)
+
+
+def test_a_hook_that_each_call_registers_anew_is_one_state():
+    def run(m, x):
+        if m.held:
+            m.held.remove()
+        m.held = types.SimpleNamespace(remove=m.a._forward_hooks.clear)
+        m.a.register_forward_hook(print_nothing)
+        return m.a(x)
+
+    def print_nothing(*_):
+        return None
+
+    assert ends(counted(run, held=None)) == (1, 1, [])
+
+
+def test_a_held_tensor_that_a_call_leaves_alone_stays_as_it_was_left():
+    def run(m, x):
+        m.frames += 1
+        if m.frames % 4 == 1:
+            m.held = m.b(x)
+        return (m.c if m.frames % 4 == 0 and m.held.sum() > 0 else m.a)(x)
+
+    assert ends(counted(run, held=None, frames=0)) == (1, 100, [])
+
+
+def test_a_function_of_a_counter_is_computed():
+    report = counted(stepping(double, lambda n: math.log2(n) == 9), held=1)
+    assert (report.macs, report.gaps) == (1, [])
