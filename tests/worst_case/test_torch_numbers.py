@@ -4,6 +4,7 @@ import copy
 import math
 import re
 from concurrent.futures import ThreadPoolExecutor
+from math import log10
 
 import numpy as np
 import pytest
@@ -357,3 +358,15 @@ def test_a_number_keeps_its_kind_in_a_tensor():
         return (whole * x.sum().item()).dtype, (whole * x.argmax().item()).dtype
 
     assert traced(kinds) == ({(torch.float32, torch.int32)}, [])
+
+
+def test_a_function_that_was_imported_from_math_hands_a_number_on():
+    assert traced(lambda x: bool(log10(x.sum().item()) > 1)) == ({True, False}, [])
+
+
+def test_a_number_that_only_gives_values_needs_no_bound():
+    assert traced(lambda x: shape(x.roll(int(x.sum()), 0))) == ({(3, 4)}, [])
+
+
+def test_no_whole_number_lies_between_two_neighbours():
+    assert traced(lambda x: bool(1 < x.sum().long().item() < 2)) == ({False}, [])

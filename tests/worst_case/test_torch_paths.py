@@ -260,7 +260,7 @@ def test_an_operator_without_shapes_runs_on_real_values_of_the_size_asked_for():
 def test_a_joined_search_adds_up_the_work_between_two_decisions(either_search):
     def run(m, x):
         for step in range(12 if either_search == "joined" else 3):
-            if (x + step).sum() > 0:
+            if bool((x + step).sum() > 0) == (step % 3 == 0):
                 for _ in range(12):
                     m.b(x)
             else:
@@ -276,3 +276,13 @@ def test_modules_that_run_on_any_path_are_not_idle():
         return m.up(x) if x.sum() > 0 else m.down(x)
 
     assert counted(run, up=nn.ReLU(), down=nn.Tanh()).idle_modules == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_line_buffers_take_their_own_worst_path(sign):
+    def run(m, x, qp):
+        return m.deep(x) if sign * qp > 0 else m.wide(x)
+
+    module = Net(run, deep=nn.Conv2d(3, 3, (5, 1)), wide=nn.Conv2d(3, 3, (2, 7)))
+    (report,) = profile(module, (torch.zeros(1, 3, 32, 16), torch.zeros(()))).models
+    assert report.line_buffer_bytes == 4 * 3 * 16 * 4

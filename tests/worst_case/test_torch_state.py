@@ -258,3 +258,21 @@ def test_a_held_tensor_that_a_call_leaves_alone_stays_as_it_was_left():
 def test_a_function_of_a_counter_is_computed():
     report = counted(stepping(double, lambda n: math.log2(n) == 9), held=1)
     assert (report.macs, report.gaps) == (1, [])
+
+
+def test_a_joined_search_keeps_apart_the_paths_that_leave_other_states(either_search):
+    def run(m, x):
+        y = (m.c if m.held else m.a)(x)
+        m.held = bool(x.sum() > 0)
+        return m.b(x) if x.exp().sum() > 3 else y
+
+    assert ends(counted(run, held=False)) == (1, 110, [])
+
+
+def test_a_counter_in_a_tuple_is_known_by_its_value():
+    def run(m, x):
+        m.frames = (m.frames + 1) % 5
+        y, m.held = (m.b if m.held[0] == 4 else m.a)(x), (m.frames,)
+        return y
+
+    assert counted(run, frames=0, held=(0,)).paths.worst.call == 5
