@@ -21,7 +21,7 @@ EXTRAS = PROJECT["optional-dependencies"]
 OWN = {"nncomplexity", "benchmarks", "docs", "examples", "fixtures", "networks", "tests"}
 # The benchmarks skip these by name where they are absent.
 OPTIONAL_PEERS = {"compressai", "nncodec", "spandrel", "timm", "transformers"}
-OPTIONAL_PEERS |= {"thop", "torchprofile", "torchscan"}
+OPTIONAL_PEERS |= {"mutmut", "thop", "torchprofile", "torchscan"}
 LAUNCHER = """
 import sys, warnings
 from importlib.machinery import PathFinder
