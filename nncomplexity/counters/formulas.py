@@ -13,7 +13,7 @@ GATING_PRODUCTS = {"rnn": 0, "gru": 3, "lstm": 3}
 OTHER_NAMES = {"addition": "additions", "activation": "activations", "arithmetic": "other arithmetic"}
 
 
-class Term(NamedTuple):
+class MacTerm(NamedTuple):
     """MACs of one kind, and the operands whose zeros `--sparse` may skip."""
 
     kind: str
@@ -21,7 +21,7 @@ class Term(NamedTuple):
     factors: tuple[int | None, ...] = ()
 
 
-def terms(operation: op.Operation, convention: Convention) -> list[Term]:
+def terms(operation: op.Operation, convention: Convention) -> list[MacTerm]:
     """What `convention` charges for the operation."""
     charged = list(_core(operation))
     if convention == "nnvc":
@@ -31,50 +31,50 @@ def terms(operation: op.Operation, convention: Convention) -> list[Term]:
     return [term for term in charged if term.macs]
 
 
-def _core(operation: op.Operation) -> Iterator[Term]:
+def _core(operation: op.Operation) -> Iterator[MacTerm]:
     match operation:
         case op.Convolution() as conv:
             # A transposed convolution spreads each input over a kernel; a plain one gathers each output.
             positions = conv.batch * prod(conv.in_size if conv.transposed else conv.out_size)
-            yield Term("convolution", positions * conv.weight_elements, (conv.weight,))
+            yield MacTerm("convolution", positions * conv.weight_elements, (conv.weight,))
         case op.Contraction(batch, rows, inner, columns, left, right):
-            yield Term("matrix", batch * rows * inner * columns, (left, right))
+            yield MacTerm("matrix", batch * rows * inner * columns, (left, right))
         case op.Attention(heads, queries, keys, key_width, value_width):
-            yield Term("matrix", heads * queries * keys * (key_width + value_width))
+            yield MacTerm("matrix", heads * queries * keys * (key_width + value_width))
         case op.Recurrence() as layer:
             gate_values = layer.steps * GATES[layer.cell] * layer.hidden_width
-            yield Term("matrix", gate_values * layer.input_width, (layer.input_weight,))
-            yield Term("matrix", gate_values * layer.hidden_width, (layer.hidden_weight,))
+            yield MacTerm("matrix", gate_values * layer.input_width, (layer.input_weight,))
+            yield MacTerm("matrix", gate_values * layer.hidden_width, (layer.hidden_weight,))
         case op.Declared(convolution, matrix):
-            yield Term("convolution", convolution)
-            yield Term("matrix", matrix)
+            yield MacTerm("convolution", convolution)
+            yield MacTerm("matrix", matrix)
 
 
-def _products_and_interpolation(operation: op.Operation) -> Iterator[Term]:
+def _products_and_interpolation(operation: op.Operation) -> Iterator[MacTerm]:
     match operation:
         case op.Elementwise("product", elements):
-            yield Term("multiply", elements)
+            yield MacTerm("multiply", elements)
         case op.Resampling(mode, spatial_axes, elements):
-            yield Term("interpolation", elements * TAPS_PER_AXIS[mode] ** max(spatial_axes, 1))
+            yield MacTerm("interpolation", elements * TAPS_PER_AXIS[mode] ** max(spatial_axes, 1))
         case op.Recurrence() as layer:
             products = GATING_PRODUCTS[layer.cell] + 3 * layer.peepholes
-            yield Term("multiply", layer.steps * layer.hidden_width * products)
+            yield MacTerm("multiply", layer.steps * layer.hidden_width * products)
         case op.Declared(_, _, multiply, interpolation):
-            yield Term("multiply", multiply)
-            yield Term("interpolation", interpolation)
+            yield MacTerm("multiply", multiply)
+            yield MacTerm("interpolation", interpolation)
 
 
-def _fvcore_extras(operation: op.Operation) -> Iterator[Term]:
+def _fvcore_extras(operation: op.Operation) -> Iterator[MacTerm]:
     """fvcore has rules for these cases only, and charges nothing for the others."""
     match operation:
         case op.Normalisation(kind, elements, axes, affine, is_spelt_out=False) if kind != "other":
-            yield Term("normalisation", elements * ((4 if axes else 1) + affine))
+            yield MacTerm("normalisation", elements * ((4 if axes else 1) + affine))
         case op.Resampling(_, _, elements, True) | op.Resampling("linear", 2, elements, antialias=False):
-            yield Term("interpolation", 4 * elements)
+            yield MacTerm("interpolation", 4 * elements)
         case op.Resampling("nearest", 2, elements):
-            yield Term("interpolation", elements)
+            yield MacTerm("interpolation", elements)
         case op.Pooling("average", elements, 2, None):
-            yield Term("pooling", elements)
+            yield MacTerm("pooling", elements)
 
 
 def other_operations(operation: op.Operation) -> tuple[str, int] | None:

@@ -10,7 +10,7 @@ from functools import reduce
 from typing import Any
 
 from nncomplexity.counters.memory import size_in_bits
-from nncomplexity.counters.timing import Timing
+from nncomplexity.counters.timing import RowTiming
 from nncomplexity.graph import ElementType, Node, Role, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.positions.spans import Move, Span
@@ -38,7 +38,7 @@ class RowKeeper:
 
     def __init__(self, trace: Trace, taken: list[Taken], declared: ElementType | None) -> None:
         self._fields: dict[Any, Any] = trace.fields
-        self._spans, self._timing, self._declared = trace.spans, Timing(trace.spans), declared
+        self._spans, self._timing, self._declared = trace.spans, RowTiming(trace.spans), declared
         self._uses: dict[Tensor, _Use] = {}
         self._finer_uses: dict[Tensor, dict[Move, _Use]] = {}
         """After a shuffle that is spelt as a reshape, each row holds several, which are read one by one."""

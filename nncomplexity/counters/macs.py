@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from nncomplexity.counters import formulas
-from nncomplexity.counters.formulas import Term
+from nncomplexity.counters.formulas import MacTerm
 from nncomplexity.counters.weights import Weights
 from nncomplexity.graph import Branch, Loop, Node, Role
 from nncomplexity.graph.flow import Flow
@@ -28,7 +28,7 @@ class MacCounter:
         self._weights = weights
         self._convention = convention
         self._sparse = sparse
-        self._known: dict[int, tuple[list[Term], list[tuple[str, int]]]] = {}
+        self._known: dict[int, tuple[list[MacTerm], list[tuple[str, int]]]] = {}
         self.unread_weights: list[str] = []
         """Weights whose zeros could not be counted. They are charged nothing."""
         self.by_kind: Counter[str] = Counter()
@@ -55,7 +55,7 @@ class MacCounter:
             charges.append(Charge(node, calls, calls * sum(term.macs for term in self._terms(node))))
         return charges
 
-    def _formulas(self, node: Node) -> tuple[list[Term], list[tuple[str, int]]]:
+    def _formulas(self, node: Node) -> tuple[list[MacTerm], list[tuple[str, int]]]:
         key = id(node.operations)  # Repeated blocks share their records.
         if key not in self._known:
             self._known[key] = (
@@ -64,7 +64,7 @@ class MacCounter:
             )
         return self._known[key]
 
-    def _terms(self, node: Node) -> list[Term]:
+    def _terms(self, node: Node) -> list[MacTerm]:
         terms = self._formulas(node)[0]
         if terms and node.outputs and (element := node.outputs[0].type) and element.parts > 1:
             terms = [term._replace(macs=term.macs * self._real_products(node, term)) for term in terms]
@@ -72,7 +72,7 @@ class MacCounter:
             terms = [self._without_zeros(node, term) for term in terms]
         return terms
 
-    def _real_products(self, node: Node, term: Term) -> int:
+    def _real_products(self, node: Node, term: MacTerm) -> int:
         """Four for a product of two complex numbers, and two for a complex number times a real one."""
         if type(node.operations[0]) is Declared:
             return 1
@@ -82,7 +82,7 @@ class MacCounter:
             parts = [max(parts[:right]), *parts[right : right + 1]]  # One pair of a longer einsum.
         return min(prod(parts), 4)
 
-    def _without_zeros(self, node: Node, term: Term) -> Term:
+    def _without_zeros(self, node: Node, term: MacTerm) -> MacTerm:
         for position in term.factors:
             if position is None or self._flow.roles[node][position] is not Role.WEIGHT:
                 continue
@@ -93,7 +93,7 @@ class MacCounter:
             if density is None:
                 self.unread_weights.append(weight.name)
             # Every element of a weight is used equally often, so this divides exactly.
-            return Term(term.kind, int(term.macs * (density or 0)))
+            return MacTerm(term.kind, int(term.macs * (density or 0)))
         return term
 
     def _add_to_totals(self, node: Node, calls: int) -> None:

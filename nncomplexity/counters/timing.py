@@ -10,7 +10,7 @@ from math import lcm
 from nncomplexity.positions.spans import Move, Pattern, Span, Spans
 
 
-class Timing:
+class RowTiming:
     """A time to wait for is in the last ticks of a span, and a deadline in its first ticks.
 
     Joining two spans then gives the later of two such times, or the earlier of two deadlines.

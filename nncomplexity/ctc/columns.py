@@ -6,7 +6,7 @@ from itertools import product
 
 from nncomplexity.ctc import names
 from nncomplexity.ctc.points import BITS, BPP, KBPS, UNSTATED
-from nncomplexity.report.results import EVERY_MS_SSIM, EVERY_PSNR, MEASURES, Heading
+from nncomplexity.report.results import EVERY_MS_SSIM, EVERY_PSNR, MEASURES, MeasureHeading
 from nncomplexity.support.csv_files import Sheet, name_key
 from nncomplexity.support.errors import InputError, listing, suggestion
 
@@ -28,8 +28,8 @@ OTHER_METRICS = {
 }
 """Found by their names. --metric adds any other."""
 WITHOUT_PLANE = {
-    "y": (Heading("PSNR", "dB"), ("psnr", "psnr_db")),
-    "ms_ssim_y": (Heading("MS-SSIM"), ("ms_ssim", "ms_ssim_db")),
+    "y": (MeasureHeading("PSNR", "dB"), ("psnr", "psnr_db")),
+    "ms_ssim_y": (MeasureHeading("MS-SSIM"), ("ms_ssim", "ms_ssim_db")),
 }
 USUAL_NAMES = {
     "sequence": _joined("sequence seq seq_name sequence_name video clip image name"),
@@ -67,7 +67,9 @@ USUAL_NAMES = {
 }
 QUALITIES = (*EVERY_PSNR, *EVERY_MS_SSIM, *OTHER_METRICS)
 KNOWN_HEADINGS = {
-    name_key(name): Heading(OTHER_METRICS[measure]) if measure in OTHER_METRICS else Heading.standard(measure)
+    name_key(name): MeasureHeading(OTHER_METRICS[measure])
+    if measure in OTHER_METRICS
+    else MeasureHeading.standard(measure)
     for measure in QUALITIES
     for name in USUAL_NAMES[measure]
 }
@@ -157,16 +159,16 @@ class Columns:
                 raise InputError(f"{sheet.source} has no {wanted}. Its columns are {titles}. {remedy}")
         return located
 
-    def heading(self, measure: str, title: str) -> Heading:
+    def heading(self, measure: str, title: str) -> MeasureHeading:
         """`y` takes any column, so it is headed by what that column holds."""
         known = KNOWN_HEADINGS.get(name_key(title))
         if measure == "y":
-            return known or Heading(title, "dB" if "psnr" in name_key(title) else "")
+            return known or MeasureHeading(title, "dB" if "psnr" in name_key(title) else "")
         if measure in WITHOUT_PLANE and known == WITHOUT_PLANE[measure][0]:
             return known
         if measure in MEASURES:
-            return Heading.standard(measure)
-        return Heading(self.own_metrics.get(measure) or OTHER_METRICS[measure])
+            return MeasureHeading.standard(measure)
+        return MeasureHeading(self.own_metrics.get(measure) or OTHER_METRICS[measure])
 
     def rate_unit(self, title: str) -> tuple[str, float]:
         """The unit that a rate is kept in, and the factor that leads to it. `bpp=R` tells that of R."""
@@ -205,7 +207,7 @@ def seconds_in(title: str) -> float:
     return next((factor for unit, factor in TIME_UNITS if re.search(unit, words)), 1.0)
 
 
-def shared_heading(anchor: Heading, test: Heading) -> Heading:
+def shared_heading(anchor: MeasureHeading, test: MeasureHeading) -> MeasureHeading:
     """The more exact of two headings. Two metrics that are known to differ are never compared."""
     known = [heading for heading in (anchor, test) if heading in KNOWN_HEADINGS.values()]
     exact = max(known or [test], key=lambda heading: len(heading.title))

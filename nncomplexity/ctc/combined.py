@@ -3,7 +3,7 @@
 import re
 
 from nncomplexity.ctc.points import Experiment, Point
-from nncomplexity.report.results import PLANES, Heading
+from nncomplexity.report.results import PLANES, MeasureHeading
 from nncomplexity.support.errors import InputError
 
 YUV = "psnr_yuv"
@@ -29,7 +29,7 @@ def combine_planes(sides: dict[str, Experiment], stated: str | None) -> None:
         if stated and not any(YUV in point.values for point in side.points()):
             raise InputError(f"--yuv-weights needs the PSNR of Y, U and V, and the {name} lacks it.")
         if stated or all(points.values()):
-            side.headings[YUV] = Heading(title, "dB")
+            side.headings[YUV] = MeasureHeading(title, "dB")
 
 
 def _parsed(text: str) -> Weights:

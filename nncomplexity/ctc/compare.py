@@ -16,8 +16,8 @@ from nncomplexity.report.results import (
     LEAST_OVERLAP,
     MEASURES,
     TIMES,
-    Heading,
     Mean,
+    MeasureHeading,
     RatePoint,
     SequenceResult,
     in_table_order,
@@ -39,7 +39,7 @@ class _Findings:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CurveComparison:
     """The anchor and the test in one configuration."""
 
     configuration: str
@@ -67,12 +67,12 @@ class Comparison:
         return {(in_anchor or in_test or ["y"])[0]: "y"}  # One side has only failed runs, or none.
 
     @cached_property
-    def headings(self) -> dict[str, Heading]:
+    def headings(self) -> dict[str, MeasureHeading]:
         found = {}
         for measure in self.baselines:
             heading = shared_heading(self.anchor.heading(measure), self.test.heading(measure))
             can_fall = not heading.unit and measure not in EVERY_MS_SSIM
-            found[measure] = Heading(heading.title, heading.unit, can_fall and self._falls(measure))
+            found[measure] = MeasureHeading(heading.title, heading.unit, can_fall and self._falls(measure))
         return found
 
     def rows(self, classes: dict[str, str]) -> tuple[dict[str, SequenceResult], list[str]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from nncomplexity.ctc.compare import Comparison
+from nncomplexity.ctc.compare import CurveComparison
 from nncomplexity.ctc.points import KBPS, UNSTATED, Experiment
 from nncomplexity.ctc.schema import ResultsSpec
 from nncomplexity.ctc.sequences import CLIPS
@@ -25,7 +25,7 @@ def overlap_notes(tables: Mapping[str, ConfigurationResult]) -> list[str]:
     return notes
 
 
-def measure_notes(comparison: Comparison) -> list[str]:
+def measure_notes(comparison: CurveComparison) -> list[str]:
     baselines, notes = comparison.baselines, []
     for measure, heading in comparison.headings.items():
         if measure in TIMES and measure != baselines[measure]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nncomplexity.ctc.logs import Structure
-from nncomplexity.report.results import Heading
+from nncomplexity.report.results import MeasureHeading
 from nncomplexity.support.sizes import Size
 
 KBPS, BPP, BITS, UNSTATED = "kbit/s", "bit/pixel", "bits", ""
@@ -47,7 +47,7 @@ class Experiment:
     configuration_guessed: bool = False
     has_data_sets: bool = False
     """Its classes are data sets, which also keep the sequences of the test conditions that they hold."""
-    headings: dict[str, Heading] = field(default_factory=dict)
+    headings: dict[str, MeasureHeading] = field(default_factory=dict)
     """For the measures that are not known to be the standard ones."""
     software: list[str] = field(default_factory=list)
     environment: str | None = None
@@ -59,8 +59,8 @@ class Experiment:
     def add(self, configuration: str, sequence: str, point: Point) -> None:
         self.curves.setdefault(configuration, {}).setdefault(sequence, []).append(point)
 
-    def heading(self, measure: str) -> Heading:
-        return self.headings.get(measure) or Heading.standard(measure)
+    def heading(self, measure: str) -> MeasureHeading:
+        return self.headings.get(measure) or MeasureHeading.standard(measure)
 
     def points(self) -> list[Point]:
         return [point for curves in self.curves.values() for curve in curves.values() for point in curve]

@@ -10,7 +10,7 @@ from typing import Any
 from nncomplexity.ctc import names
 from nncomplexity.ctc.columns import Columns
 from nncomplexity.ctc.combined import combine_planes
-from nncomplexity.ctc.compare import Comparison, mean
+from nncomplexity.ctc.compare import CurveComparison, mean
 from nncomplexity.ctc.departures import departures
 from nncomplexity.ctc.folders import read_folder
 from nncomplexity.ctc.identify import Patterns
@@ -54,7 +54,7 @@ def describe_results(spec: ResultsSpec, folder: Path) -> Results:
     overall = [_class_named(name, members, "--overall") for name in names.listed(spec.overall)]
     tables, gaps, notes = {}, anchor.strays + test.strays, []
     for configuration in CONFIGURATIONS:
-        comparison = Comparison(configuration, anchor, test, spec.ms_ssim_scale == "db")
+        comparison = CurveComparison(configuration, anchor, test, spec.ms_ssim_scale == "db")
         in_anchor, in_test = comparison.curves(anchor), comparison.curves(test)
         # An anchor often covers more. A class that the test has begun must be finished.
         classes = {

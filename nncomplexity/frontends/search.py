@@ -26,12 +26,12 @@ class LessonError(Exception):
     """A run has learnt something that the runs before it needed."""
 
 
-class Outcome(Protocol):
+class FinishedRun(Protocol):
     graph: Graph
     """As far as the run came."""
 
 
-Run = TypeVar("Run", bound=Outcome)
+Run = TypeVar("Run", bound=FinishedRun)
 
 
 @dataclass(eq=False)
@@ -94,7 +94,7 @@ class Route:
         fork.options = answer + 1
 
 
-class Search(Generic[Run]):
+class PathSearch(Generic[Run]):
     def __init__(self, run: Callable[[Route], Run], joins: bool) -> None:
         self._run = run
         self._joined: dict[Hashable, Fork] | None = {} if joins else None
@@ -210,12 +210,12 @@ def _later(fork: Fork) -> Iterator[Fork]:
     return (later for _, later in fork.after.values() if isinstance(later, Fork))
 
 
-def search(run: Callable[[Route], Run], can_join: bool) -> Search[Run]:
-    every = Search(run, joins=False)
+def search(run: Callable[[Route], Run], can_join: bool) -> PathSearch[Run]:
+    every = PathSearch(run, joins=False)
     if can_join:
         every.explore(FEW_PATHS, FEW_NODES)
         if not every.is_complete and not every.is_refuted:
-            joined = Search(run, joins=True)
+            joined = PathSearch(run, joins=True)
             joined.explore(MOST_RUNS, MOST_TRACED)
             if joined.is_complete:
                 joined.check()

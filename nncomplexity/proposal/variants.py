@@ -10,7 +10,7 @@ from nncomplexity.proposal.changes import unlike
 from nncomplexity.proposal.culprits import plain_number
 from nncomplexity.proposal.gate import judge
 from nncomplexity.proposal.limits import Limit
-from nncomplexity.report.comparison import REPORT_KEYS, Row, Variant, Variants
+from nncomplexity.report.comparison import REPORT_KEYS, Variant, VariantRow, Variants
 from nncomplexity.report.complexity import Report
 from nncomplexity.report.figures import FIGURES, figure
 from nncomplexity.report.results import Results
@@ -21,7 +21,7 @@ from nncomplexity.support.sizes import Size
 class Lineup:
     def __init__(self, limits: Sequence[Limit]) -> None:
         self._limits = limits
-        self._rows: list[Row] = []
+        self._rows: list[VariantRow] = []
         self._first: tuple[str, Report] | None = None
         self._pictured: tuple[str, Report] | None = None
         self._failure: InputError | None = None
@@ -70,7 +70,7 @@ class Lineup:
         for setting in unlike(first, report):
             self._unlike[setting].append(name)
 
-    def _add_results(self, row: Row, results: Results) -> None:
+    def _add_results(self, row: VariantRow, results: Results) -> None:
         for name, table in results.configurations.items():
             only_class = next(iter(table.classes.values())) if len(table.classes) == 1 else None
             if mean := table.overall or only_class:

@@ -18,7 +18,7 @@ REPORT_KEYS = [
 """The report's top-level figures."""
 
 
-class Row(WithGaps, kw_only=True):
+class VariantRow(WithGaps, kw_only=True):
     """One variant. It also has the keys of REPORT_KEYS and of the table of figures, None where not known."""
 
     name: str
@@ -44,7 +44,7 @@ class Row(WithGaps, kw_only=True):
 
 
 _FIGURE_FIELDS: list[Any] = [(key, Any, None) for key in dict.fromkeys([*REPORT_KEYS, *FIGURES])]
-Variant = cast(type[Row], defstruct("Variant", _FIGURE_FIELDS, bases=(Row,), kw_only=True))
+Variant = cast(type[VariantRow], defstruct("Variant", _FIGURE_FIELDS, bases=(VariantRow,), kw_only=True))
 
 
 class Variants(WithGaps, kw_only=True):
@@ -56,4 +56,4 @@ class Variants(WithGaps, kw_only=True):
     unlike_results: list[str] = []
     """The configurations in which the rows were tested against other anchors or on other sequences."""
     notes: list[str] = []
-    rows: list[Row]
+    rows: list[VariantRow]

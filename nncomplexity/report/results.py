@@ -26,7 +26,7 @@ NOTED_OVERLAP, LEAST_OVERLAP = 75, 20
 """In percent. Below the first a BD-rate gets a note, and below the second it is withheld."""
 
 
-class Heading(msgspec.Struct, frozen=True):
+class MeasureHeading(msgspec.Struct, frozen=True):
     """What a column of the table measures."""
 
     title: str
@@ -35,7 +35,7 @@ class Heading(msgspec.Struct, frozen=True):
     lower_is_better: bool = False
 
     @classmethod
-    def standard(cls, measure: str) -> "Heading":
+    def standard(cls, measure: str) -> "MeasureHeading":
         unit = "dB" if measure in EVERY_PSNR else "s" if measure in TIMES else ""
         return cls(MEASURES.get(measure, measure), unit)
 
@@ -95,7 +95,7 @@ class ConfigurationResult(msgspec.Struct, kw_only=True):
     classes: dict[str, Mean]
     overall: Mean | None
     overall_classes: list[str]
-    headings: dict[str, Heading] = {}
+    headings: dict[str, MeasureHeading] = {}
     """By measure. Files of earlier releases have none."""
 
     def __post_init__(self) -> None:
@@ -114,11 +114,13 @@ class ConfigurationResult(msgspec.Struct, kw_only=True):
     @property
     def columns(self) -> list[str]:
         """The measures to show. JVET's table always has Y, U, V, EncT and DecT."""
-        usual = (*PSNR, "enc_time", "dec_time") if self.heading(self.main) == Heading.standard("y") else ()
+        usual = (
+            (*PSNR, "enc_time", "dec_time") if self.heading(self.main) == MeasureHeading.standard("y") else ()
+        )
         return in_table_order([*usual, *self.measures])
 
-    def heading(self, measure: str) -> Heading:
-        return self.headings.get(measure) or Heading.standard(measure)
+    def heading(self, measure: str) -> MeasureHeading:
+        return self.headings.get(measure) or MeasureHeading.standard(measure)
 
 
 class Setup(msgspec.Struct, kw_only=True):

@@ -12,7 +12,7 @@ from nncomplexity.report.complexity import ModelReport
 from nncomplexity.report.watched import OutsideWork
 
 
-class Line(msgspec.Struct, tag=True, frozen=True):
+class JournalLine(msgspec.Struct, tag=True, frozen=True):
     pass
 
 
@@ -26,7 +26,7 @@ class Share(msgspec.Struct, array_like=True, frozen=True):
     weights_by_precision: dict[str, int] = {}
 
 
-class Counted(Line, frozen=True):
+class Counted(JournalLine, frozen=True):
     """A kind of call, when a process first meets it."""
 
     kind: str
@@ -41,23 +41,23 @@ class Counted(Line, frozen=True):
     """In elements."""
 
 
-class Called(Line, frozen=True):
+class Called(JournalLine, frozen=True):
     kind: str
 
 
-class Beside(Line, frozen=True):
+class Beside(JournalLine, frozen=True):
     """A stretch of the work outside both sides."""
 
     work: list[OutsideWork]
     gaps: list[str]
 
 
-class Remark(Line, frozen=True):
+class Remark(JournalLine, frozen=True):
     level: Literal["note", "gap", "refusal", "fault"]
     text: str
 
 
-class Pending(Line, frozen=True):
+class Pending(JournalLine, frozen=True):
     """Whether the process has done work that is not in its journal yet."""
 
     has_work: bool
@@ -66,11 +66,11 @@ class Pending(Line, frozen=True):
 AnyLine = Counted | Called | Beside | Remark | Pending
 
 
-class Journal:
+class WatchJournal:
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"{time.time_ns()}-{os.getpid()}.jsonl"
 
-    def write(self, line: Line) -> None:
+    def write(self, line: JournalLine) -> None:
         """The file is not kept open, since a script may close every descriptor that it does not know."""
         if self._path.parent.exists():  # A worker may outlive the watch.
             with self._path.open("ab") as file:

@@ -22,9 +22,9 @@ from nncomplexity.frontends.torch.watch.observer import Observer
 from nncomplexity.frontends.torch.watch.stack import remove_notes
 from nncomplexity.frontends.torch.without_cuda import without_cuda
 from nncomplexity.support.patching import replace_attribute
-from nncomplexity.watching.journal import Journal, Remark
+from nncomplexity.watching.journal import Remark, WatchJournal
 from nncomplexity.watching.order import Order
-from nncomplexity.watching.tally import Tally
+from nncomplexity.watching.tally import CallTally
 
 MESSAGES = (
     (multiprocessing.queues.Queue, "put"),
@@ -45,7 +45,7 @@ class Session:
         self._folder, self._order = folder, Order.read(folder)
         self._remarks: set[str] = set()
         self._undo = ExitStack()
-        self._tally = Tally(self._order, Journal(folder), self._undo)
+        self._tally = CallTally(self._order, WatchJournal(folder), self._undo)
         self._observer = Observer(self._order.names, self._tally)
         try:
             self._undo.callback(remove_notes)
@@ -138,7 +138,7 @@ class Session:
 
     def _restart(self) -> None:
         if self._observer.is_running:
-            self._tally.journal = Journal(self._folder)
+            self._tally.journal = WatchJournal(self._folder)
             self._observer.forget()
 
     def _follow_termination(self) -> None:

@@ -26,7 +26,7 @@ from nncomplexity.graph.model import Model, Task
 from nncomplexity.report.geometry import Geometry
 from nncomplexity.report.watched import OutsideWork
 from nncomplexity.support.errors import InputError
-from nncomplexity.watching.journal import Beside, Called, Counted, Journal, Line, Pending, Remark
+from nncomplexity.watching.journal import Beside, Called, Counted, JournalLine, Pending, Remark, WatchJournal
 from nncomplexity.watching.order import Order
 from nncomplexity.watching.shares import Shares, digest
 
@@ -61,8 +61,8 @@ def _innermost(running: Modules, located: Located) -> tuple[nn.Module | None, Pa
     return next((located[each] for each in reversed(running) if each in located), (None, ()))
 
 
-class Tally:
-    def __init__(self, order: Order, journal: Journal, undo: ExitStack) -> None:
+class CallTally:
+    def __init__(self, order: Order, journal: WatchJournal, undo: ExitStack) -> None:
         self.journal = journal
         self._order, self._undo = order, undo
         self._context = contextvars.copy_context()
@@ -70,7 +70,7 @@ class Tally:
         self._has_rules = False
         self._names = ModuleNames()
         self._plans: dict[Any, Any] = {}
-        self._known: dict[Hashable, tuple[Line, int]] = {}
+        self._known: dict[Hashable, tuple[JournalLine, int]] = {}
         """By tape: what to journal, and the tape's length. The oldest is first."""
         self._journalled: set[tuple[str, int]] = set()
         self._shares = Shares()
@@ -106,7 +106,7 @@ class Tally:
             len(self._known) > MOST_TAPES or sum(length for _, length in self._known.values()) > MOST_ENTRIES
         )
 
-    def _count(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> Line:
+    def _count(self, call: SideCall | None, tape: Tape, modules: Mapping[int, nn.Module]) -> JournalLine:
         if not self._has_rules:
             rules = ExitStack()
             rules.enter_context(rules_from(self._order.rules))

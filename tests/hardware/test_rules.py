@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nncomplexity import profile
-from nncomplexity.counters.timing import Timing
+from nncomplexity.counters.timing import RowTiming
 from nncomplexity.counters.traffic import Traffic, layer_outputs
 from nncomplexity.graph import Body, Branch, ElementType, Loop, Role, Tensor
 from nncomplexity.graph import operations as op
@@ -151,7 +151,7 @@ def test_a_buffer_holds_the_rows_that_arrive_until_a_row_is_used(arrivals, uses)
     def ticks(each, start):
         return [start + cycle * each.period + tick for cycle in range(40) for tick in each.lows]
 
-    timing = Timing(Spans())
+    timing = RowTiming(Spans())
     for lag in range(-3, 9):
         come, used = ticks(arrivals, 20), ticks(uses, 20 + lag)
         expected = max(0, *(sum(tick < used[row] for tick in come) - row for row in range(8, 24)))

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from nncomplexity.frontends.torch.fingerprints import Describer
-from nncomplexity.frontends.torch.tallies import Reading, Tallies
+from nncomplexity.frontends.torch.tallies import Tallies, TallyReading
 from nncomplexity.frontends.unknowns import Knowledge, Term
 
 
@@ -117,7 +117,7 @@ SLOT, OTHER = ("n",), ("other",)
 
 def counter(questions, *steps):
     tallies, apply = Tallies(), Knowledge().apply
-    n = Term(True, known=Reading(SLOT, 5))
+    n = Term(True, known=TallyReading(SLOT, 5))
     for value in (1, 2):
         tallies.note_value(SLOT, value)
     for step in steps:
@@ -175,7 +175,7 @@ def test_a_number_that_has_had_one_value_counts_by_that_value():
 @pytest.mark.parametrize(("source", "factor"), [(SLOT, 1), (OTHER, 2)])
 def test_a_number_that_is_computed_from_another_needs_that_one_exactly(is_asked, source, factor):
     tallies = counter([], 1)
-    tallies.note_update(OTHER, Knowledge().apply("mul", Term(True, known=Reading(source, 5)), factor))
+    tallies.note_update(OTHER, Knowledge().apply("mul", Term(True, known=TallyReading(source, 5)), factor))
     if is_asked:
         tallies.note_bound(OTHER, 0)
     assert tallies.slots == {SLOT, OTHER}
@@ -186,7 +186,7 @@ def test_a_number_that_is_computed_from_another_needs_that_one_exactly(is_asked,
 def test_every_number_that_an_asked_one_comes_from_is_needed_exactly():
     tallies = Tallies()
     for slot, source in ("ab", "bc", "de"):
-        tallies.note_update((slot,), Term(True, known=Reading((source,), 5)))
+        tallies.note_update((slot,), Term(True, known=TallyReading((source,), 5)))
     for slot in "cef":
         tallies.note_value((slot,), 1)
         tallies.note_value((slot,), 2)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from nncomplexity.frontends import search as searching
-from nncomplexity.frontends.search import FAILED, FEW_NODES, FEW_PATHS, LessonError, Route, Search, search
+from nncomplexity.frontends.search import FAILED, FEW_NODES, FEW_PATHS, LessonError, PathSearch, Route, search
 from nncomplexity.frontends.selections import Rivals, meeting_of_rivals, sized_by
 from nncomplexity.frontends.unknowns import Knowledge, Term
 from nncomplexity.graph import operations as op
@@ -64,7 +64,7 @@ def test_the_limits(monkeypatch, limit, value, is_complete, can_join):
 
 
 def test_a_search_that_has_not_begun_is_not_complete():
-    assert not Search(independent(), joins=False).is_complete
+    assert not PathSearch(independent(), joins=False).is_complete
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -90,7 +90,7 @@ def test_joined_paths_give_the_costliest_one_that_does_not_fail(seed):
         return ended(route, costs, end, costs[-1])
 
     every = [walk(lambda site, *_, each=each: each[site]) for each in itertools.product(range(3), repeat=5)]
-    found = Search(run, joins=True)
+    found = PathSearch(run, joins=True)
     found.explore(100, 100)
     found.check()
     assert found.is_complete
@@ -116,7 +116,7 @@ def test_forks_in_a_circle_end_the_joining():
             route.choose(site, 2)
         return ended(route, [])
 
-    found = Search(run, joins=True)
+    found = PathSearch(run, joins=True)
     found.explore(100, 100)
     assert found.is_complete
     found.check()
@@ -149,7 +149,7 @@ def test_later_answers_can_be_ruled_out():
             route.rule_out_later_answers()
         return ended(route, [])
 
-    found = Search(run, joins=False)
+    found = PathSearch(run, joins=False)
     found.explore(100, 100)
     assert set(found.runs) == set(itertools.product(range(2), range(4)))
 

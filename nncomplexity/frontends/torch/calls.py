@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from nncomplexity.frontends.search import FAILED, MOST_TRACED, LessonError, Route, Search, search
+from nncomplexity.frontends.search import FAILED, MOST_TRACED, LessonError, PathSearch, Route, search
 from nncomplexity.frontends.torch.decisions import Lessons
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.holdings import Held
 from nncomplexity.frontends.torch.plans import Plan
-from nncomplexity.frontends.torch.remains import Remains, Survey, changes_in
+from nncomplexity.frontends.torch.remains import Remains, StateSurvey, changes_in
 from nncomplexity.frontends.torch.running import RunnableModule
 from nncomplexity.frontends.torch.runs import ModuleRun, run_once, with_state_first
 from nncomplexity.frontends.torch.scopes import Scopes
@@ -51,7 +51,7 @@ class Calls:
         self._is_used = False
         self._scopes = Scopes(model.holdings)
         self._read: set[Tensor] = set()
-        self.searches: dict[Remains, Search[ModuleRun]] = {}
+        self.searches: dict[Remains, PathSearch[ModuleRun]] = {}
         self.gaps: list[str] = []
 
     def explore(self, first: Remains) -> None:
@@ -117,7 +117,7 @@ class Calls:
 
         def after() -> Remains:
             changes = list(changes_in(original, model.caches, is_last=not start.calls))
-            left = Survey(tracer, start, original, self._tallies).take(changes)
+            left = StateSurvey(tracer, start, original, self._tallies).take(changes)
             kept = self._remains.setdefault(left.key(), left)
             if kept is left:
                 left.keep(model.module, model.caches)

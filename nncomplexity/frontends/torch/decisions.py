@@ -16,8 +16,8 @@ from nncomplexity.frontends.selections import SELECTIONS, Rivals
 from nncomplexity.frontends.torch.bytecode import position_of
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.holdings import Holdings
-from nncomplexity.frontends.torch.numbers import Number, Replacements
-from nncomplexity.frontends.torch.recorder import Halt, Recorder
+from nncomplexity.frontends.torch.numbers import Replacements, UnknownNumber
+from nncomplexity.frontends.torch.recorder import GraphRecorder, Halt
 from nncomplexity.frontends.torch.source_lines import model_frames, place_now
 from nncomplexity.frontends.torch.terms import Identities, Terms
 from nncomplexity.frontends.unknowns import MOST_VALUES, Knowledge, Term
@@ -43,7 +43,7 @@ class Lessons:
     latest: list[Any] = field(default_factory=lambda: [None])
 
 
-class Decisions(Recorder):
+class Decisions(GraphRecorder):
     def __init__(self, holdings: Holdings) -> None:
         super().__init__(holdings)
         self.knowledge = Knowledge()
@@ -168,7 +168,7 @@ class Decisions(Recorder):
             return kept.setdefault(term, len(kept)), term.operation, term.span, allowed, *numbers
 
         def describe(tensor: torch.Tensor, is_direct: bool) -> Hashable:
-            if type(tensor) is Number:
+            if type(tensor) is UnknownNumber:
                 is_kept = is_direct or tensor.nn_term.is_known
                 return settled(tensor.nn_term) if is_kept else tensor.nn_term.is_whole
             view = self.view_of(tensor)

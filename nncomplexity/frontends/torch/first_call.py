@@ -6,14 +6,14 @@ import torch
 from torch import nn
 
 from nncomplexity.frontends.torch import private
-from nncomplexity.frontends.torch.recorder import Recorder
+from nncomplexity.frontends.torch.recorder import GraphRecorder
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.state import Snapshot
 from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 
 
-def keep_held_parameters(run: Recorder, module: nn.Module) -> None:
+def keep_held_parameters(run: GraphRecorder, module: nn.Module) -> None:
     """Call it at the end of a run. What the call has made then stands in the graph as if it were stored."""
     holdings = run.holdings
     now = {id(tensor): (name, tensor) for name, tensor in module.named_parameters()}

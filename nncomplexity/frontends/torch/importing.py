@@ -28,7 +28,7 @@ _RELATIVE_IMPORT = re.compile(rb"(?m)^[^#\n]*?\bfrom[ \t]*(\.+)[ \t]*([\w.]*)[ \
 _MADE_BY_EXTENSIONS = re.compile("^_|cython|swig|pybind")
 
 
-class Project:
+class ProjectModules:
     """Around one file, or else around the current folder."""
 
     def __init__(self, file: Path | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from nncomplexity.frontends.torch.importing import Project
+from nncomplexity.frontends.torch.importing import ProjectModules
 from nncomplexity.frontends.torch.own_operators import operators_redefinable
 from nncomplexity.frontends.torch.remarks import Remarks, warnings_kept
 from nncomplexity.frontends.torch.settings import changed_since, current_settings, settings_applied
@@ -28,7 +28,7 @@ _PATCHABLE: list[Any] = [torch, torch.Tensor, nn, nn.functional, nn.init, *_LAYE
 class Surroundings:
     """One model's modules, settings and patches. They are in place only while its code runs."""
 
-    def __init__(self, project: Project | None = None) -> None:
+    def __init__(self, project: ProjectModules | None = None) -> None:
         self._project = project
         self._settings: dict[str, Any] = {"path": project.path, "argv": sys.argv[:1]} if project else {}
         """Training scripts parse their options on import, so they get none."""

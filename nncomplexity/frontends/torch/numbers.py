@@ -19,7 +19,7 @@ _BINARY = (*ARITHMETIC, "and", "or", "xor")
 _ABSENT = object()
 
 
-class Number(torch.Tensor):
+class UnknownNumber(torch.Tensor):
     """It is a tensor without axes, because PyTorch accepts one wherever it accepts a number."""
 
     nn_term: Term
@@ -30,10 +30,12 @@ class Number(torch.Tensor):
 
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:  # type: ignore[override]
-        tracer = next(each for each in args if type(each) is Number).nn_run
+        tracer = next(each for each in args if type(each) is UnknownNumber).nn_run
         if tracer.is_running:  # The model started a thread.
             return tracer.__torch_dispatch__(func, types, args, kwargs)
-        return func(*(torch.tensor(math.nan) if type(each) is Number else each for each in args), **kwargs)
+        return func(
+            *(torch.tensor(math.nan) if type(each) is UnknownNumber else each for each in args), **kwargs
+        )
 
     @property
     def nn_run(self) -> Any:
@@ -46,7 +48,7 @@ class Number(torch.Tensor):
     def nn_apply(self, operation: str, *parts: Any) -> Any:
         terms: list[Any] = []
         for part in parts:
-            if type(part) is Number:
+            if type(part) is UnknownNumber:
                 terms.append(part.nn_term)
             elif isinstance(part, numbers.Real | np.bool_):
                 terms.append(part.item() if isinstance(part, np.generic) else part)
@@ -99,7 +101,11 @@ class Number(torch.Tensor):
 
 
 def _define(method: str, operation: str, order: int = 1) -> None:
-    setattr(Number, f"__{method}__", lambda self, *other: self.nn_apply(operation, *(self, *other)[::order]))
+    setattr(
+        UnknownNumber,
+        f"__{method}__",
+        lambda self, *other: self.nn_apply(operation, *(self, *other)[::order]),
+    )
 
 
 for _name in (*_BINARY, *MIRRORED, "neg", "abs", "trunc", "floor", "ceil"):
@@ -111,7 +117,9 @@ for _name in _BINARY:
 
 def _is_unknown(value: Any) -> bool:
     kind = type(value)
-    return kind is Number or (kind is Shadow and value.nn_run.is_running and value.nn_run.is_unknown(value))
+    return kind is UnknownNumber or (
+        kind is Shadow and value.nn_run.is_running and value.nn_run.is_unknown(value)
+    )
 
 
 def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -136,7 +144,7 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
                 sample = function(*plain(args, lambda each: 0.5), **kwargs)
             except (ValueError, TypeError):
                 sample = None
-        is_known = all(type(each) is Number and each.nn_term.is_known for each in unknown)
+        is_known = all(type(each) is UnknownNumber and each.nn_term.is_known for each in unknown)
         if is_known or not isinstance(sample, numbers.Real | np.bool_):
             return function(*plain(args, lambda each: tracer.plain_number(each, "float")), **kwargs)
         return tracer.function_of(unknown, isinstance(sample, numbers.Integral | np.bool_))
@@ -159,7 +167,11 @@ class _Conversion(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         plain = cls.__bases__[0]
-        if len(args) == 1 and _is_unknown(args[0]) and (type(args[0]) is Number or args[0].numel() == 1):
+        if (
+            len(args) == 1
+            and _is_unknown(args[0])
+            and (type(args[0]) is UnknownNumber or args[0].numel() == 1)
+        ):
             tracer = args[0].nn_run
             return tracer.number("trunc" if plain is int else "float", [tracer.term_of(args[0])])
         return plain(*args, **kwargs)

@@ -18,7 +18,7 @@ from nncomplexity.frontends.torch.bytecode import position_of
 from nncomplexity.frontends.torch.decisions import Decisions
 from nncomplexity.frontends.torch.holdings import Holdings
 from nncomplexity.frontends.torch.layouts import dense
-from nncomplexity.frontends.torch.numbers import Number
+from nncomplexity.frontends.torch.numbers import UnknownNumber
 from nncomplexity.frontends.torch.purposes import Purpose
 from nncomplexity.frontends.torch.shadow import Value
 from nncomplexity.frontends.torch.source_lines import answer_that_avoids_raising, is_users
@@ -66,7 +66,9 @@ class Questions(Decisions):
 
     def is_unknown(self, tensor: torch.Tensor) -> bool:
         view, left = self.view_of(tensor), self.inherited.get(id(tensor))
-        return type(tensor) is Number or (view.contents.varying if view else bool(left and not left.load))
+        return type(tensor) is UnknownNumber or (
+            view.contents.varying if view else bool(left and not left.load)
+        )
 
     def note_reading(self, value: Value) -> None:
         """Python has read these values, so whatever made them is work and no weight preparation."""
@@ -76,7 +78,7 @@ class Questions(Decisions):
 
     def _read_out(self, tensor: torch.Tensor) -> Any:
         """The real tensor of a constant, or else the term of any of the tensor's values."""
-        if type(tensor) is Number:
+        if type(tensor) is UnknownNumber:
             return tensor.nn_term
         with private.Untraced():
             value = self.value_of(tensor)
@@ -101,7 +103,7 @@ class Questions(Decisions):
     def number_for(self, term: Any) -> Any:
         if not isinstance(term, Term):
             return term
-        number = private.without_data(Number, (), (), torch.int64 if term.is_whole else torch.float32)
+        number = private.without_data(UnknownNumber, (), (), torch.int64 if term.is_whole else torch.float32)
         number.nn_term, number.nn_latest = term, self.lessons.latest
         self.has_stand_ins = True
         return number
@@ -126,10 +128,10 @@ class Questions(Decisions):
         return self.number_for(self.term_of(tensor))
 
     def truth_of(self, tensor: torch.Tensor) -> bool:
-        if type(tensor) is not Number and math.prod(self.value_of(tensor).view.layout.shape) != 1:
+        if type(tensor) is not UnknownNumber and math.prod(self.value_of(tensor).view.layout.shape) != 1:
             raise RuntimeError("Boolean value of Tensor with more or less than one value is ambiguous")
         harmless = answer_that_avoids_raising() if self.is_unknown(tensor) else None
-        if harmless is not None and type(tensor) is not Number:
+        if harmless is not None and type(tensor) is not UnknownNumber:
             term = self.terms.of(self.value_of(tensor).view)
         else:
             term = self.term_of(tensor)
@@ -226,7 +228,7 @@ class Questions(Decisions):
             self.add_gap("values of the data give both ends of a slice. Write it as `start : start + length`")
         return int(max(self.knowledge.span(start)[0], 0))
 
-    def text_of(self, number: Number, spec: str) -> str:
+    def text_of(self, number: UnknownNumber, spec: str) -> str:
         """A name may be built from it, as in `getattr(self, f"expert{index}")`."""
         term = number.nn_term
         if term.is_known:
@@ -298,7 +300,7 @@ class Questions(Decisions):
         return self.shadow_of(*self.unknown_values("tensor", op.Indexing(), sources, [layout]))
 
     def _adopt(self, tensor: torch.Tensor) -> Value:
-        if type(tensor) is not Number:
+        if type(tensor) is not UnknownNumber:
             return super()._adopt(tensor)
         term = tensor.nn_term
         layout = dense((), torch.int64 if term.is_whole else torch.float32)

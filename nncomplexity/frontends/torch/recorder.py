@@ -14,7 +14,7 @@ from nncomplexity.frontends.torch.plans import Plan
 from nncomplexity.frontends.torch.scopes import Scopes
 from nncomplexity.frontends.torch.shadow import Memory, Shadow, Value
 from nncomplexity.frontends.torch.source_lines import place_now
-from nncomplexity.frontends.torch.values import Contents, Origin, View, stand_in, tensors_in
+from nncomplexity.frontends.torch.values import Contents, Derivation, View, stand_in, tensors_in
 from nncomplexity.graph import Node, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.model import MOST_NODES
@@ -38,7 +38,7 @@ class Inherited(NamedTuple):
     """Of a small constant."""
 
 
-class Recorder(private.DispatchMode):
+class GraphRecorder(private.DispatchMode):
     def __init__(self, holdings: Holdings) -> None:
         super().__init__()
         self.holdings = holdings
@@ -104,7 +104,7 @@ class Recorder(private.DispatchMode):
         for index, result in enumerate(plan.results):
             tensor = Tensor(f"{name}:{index}" if index else name, result.layout.shape, result.type)
             outputs.append(tensor)
-            step = Origin(plan, views, index, self.steps)
+            step = Derivation(plan, views, index, self.steps)
             # A result is an operand that was written to, a view of one, or new memory.
             base = values[result.alias] if result.alias >= 0 else None
             if base and not result.written:
@@ -145,7 +145,7 @@ class Recorder(private.DispatchMode):
         self.nodes.append(Node(name, operator, operations, inputs, roles, outputs, scope))
         return name
 
-    def _write(self, target: Value, tensor: Tensor, step: Origin, varying: bool) -> None:
+    def _write(self, target: Value, tensor: Tensor, step: Derivation, varying: bool) -> None:
         memory, before, view = target.memory, target.memory.contents, target.view
         is_whole = prod(view.layout.shape) == before.elements
         # No computed result reuses its input's memory, so that `relu` and `relu_` agree.

@@ -13,13 +13,13 @@ from nncomplexity.frontends.torch.caches import Binding, Caches
 from nncomplexity.frontends.torch.fingerprints import Describer
 from nncomplexity.frontends.torch.layouts import dense
 from nncomplexity.frontends.torch.nesting import is_record, named_tensors
-from nncomplexity.frontends.torch.numbers import Number
+from nncomplexity.frontends.torch.numbers import UnknownNumber
 from nncomplexity.frontends.torch.private import Untraced
 from nncomplexity.frontends.torch.questions import QUICKLY_COMPUTED, Questions
 from nncomplexity.frontends.torch.recorder import Inherited
 from nncomplexity.frontends.torch.shadow import Shadow
 from nncomplexity.frontends.torch.state import Change, Snapshot
-from nncomplexity.frontends.torch.tallies import Reading, Slot, Tallies
+from nncomplexity.frontends.torch.tallies import Slot, Tallies, TallyReading
 from nncomplexity.frontends.torch.terms import SMALL, values_in
 from nncomplexity.frontends.torch.values import View, compute_once, pending_elements
 from nncomplexity.frontends.unknowns import Term
@@ -76,7 +76,7 @@ class Remains:
                 tracer.inherit(tensor, self.inherited[identity])
         for slot in watched.intersection(self.tallies):
             value, owner, key = self.tallies[slot]
-            term = Term(isinstance(value, int), known=Reading(slot, value))
+            term = Term(isinstance(value, int), known=TallyReading(slot, value))
             if isinstance(owner, torch.Tensor):
                 held = tracer.inherit(owner, Inherited(self.inherited[id(owner)].layout, None))
                 tracer.terms.given[held.view.contents] = term
@@ -95,7 +95,7 @@ def _kind(item: Hashable) -> Hashable:
     return "number" if is_number else item
 
 
-class Survey:
+class StateSurvey:
     """Finds the Remains at the end of a run."""
 
     def __init__(self, tracer: Questions, before: Remains, original: Snapshot, tallies: Tallies) -> None:
@@ -135,7 +135,7 @@ class Survey:
 
     def _add(self, value: Any, slot: Slot, owner: Any, key: Any) -> None:
         kind, found = type(value), self.found
-        if kind is Number and value.nn_term.is_known and isinstance(owner, dict | Binding):
+        if kind is UnknownNumber and value.nn_term.is_known and isinstance(owner, dict | Binding):
             self._tallies.note_update(slot, value.nn_term)
             value = owner[key] = self._tracer.knowledge.value_of(value.nn_term)
         is_new = (value is owner or not self._original.holds(value)) and id(value) not in self._seen
@@ -182,7 +182,7 @@ class Survey:
         self._tallies.note_bound(slot, max(4 * read + 1, getattr(items, "maxlen", 0) or 0) if read else 2)
 
     def _describe(self, tensor: torch.Tensor, is_direct: bool = False) -> Any:
-        if type(tensor) is Number:
+        if type(tensor) is UnknownNumber:
             term = tensor.nn_term
             return (
                 repr(self._tracer.knowledge.value_of(term)) if term.is_known else (term.is_whole, "unknown")

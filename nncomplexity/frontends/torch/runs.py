@@ -16,7 +16,7 @@ from nncomplexity.frontends.torch.inputs import callable_of, real_input
 from nncomplexity.frontends.torch.layouts import dense, element_type
 from nncomplexity.frontends.torch.methods import Methods
 from nncomplexity.frontends.torch.nesting import named_tensors
-from nncomplexity.frontends.torch.numbers import Number
+from nncomplexity.frontends.torch.numbers import UnknownNumber
 from nncomplexity.frontends.torch.recorder import Halt
 from nncomplexity.frontends.torch.remains import Remains
 from nncomplexity.frontends.torch.running import RunnableModule
@@ -99,7 +99,7 @@ def _run_model(
     except (Exception, Halt, SystemExit) as error:
         run.error = None if tracer.halt else error
         return
-    tensors = (tensor for tensor in named_tensors(returned, "").values() if type(tensor) is not Number)
+    tensors = (tensor for tensor in named_tensors(returned, "").values() if type(tensor) is not UnknownNumber)
     run.graph.outputs = [tracer.value_of(tensor).tensor for tensor in tensors]
 
 

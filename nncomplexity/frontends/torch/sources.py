@@ -17,7 +17,7 @@ from nncomplexity.frontends.sources import is_python
 from nncomplexity.frontends.torch import private
 from nncomplexity.frontends.torch.advice import advice_for
 from nncomplexity.frontends.torch.checkpoints import Opened, load_weights, open_saved
-from nncomplexity.frontends.torch.importing import Project
+from nncomplexity.frontends.torch.importing import ProjectModules
 from nncomplexity.frontends.torch.isolation import ONE_AT_A_TIME, Surroundings
 from nncomplexity.frontends.torch.nesting import named_tensors, with_tensors
 from nncomplexity.frontends.torch.remarks import Remarks
@@ -42,7 +42,7 @@ class NamedModule:
         with ONE_AT_A_TIME:  # Another thread's model may have changed the folder.
             if is_file and not Path(where).is_file():
                 raise InputError(f"{where} does not exist. Check the path.")
-            start, project = Path.cwd(), Project(Path(where).resolve() if is_file else None)
+            start, project = Path.cwd(), ProjectModules(Path(where).resolve() if is_file else None)
             from_file = read_arg_file(options.arg_file) if options.arg_file else {}
             surroundings = Surroundings(project)
             with remarks.added_to_failure(), surroundings.being_built(remarks, on_cpu):
@@ -148,7 +148,7 @@ class NamedModule:
             ) from error
 
 
-def _imported(project: Project, where: str, is_file: bool) -> ModuleType:
+def _imported(project: ProjectModules, where: str, is_file: bool) -> ModuleType:
     try:
         return project.import_file() if is_file else importlib.import_module(where)
     except (Exception, SystemExit) as error:

@@ -16,7 +16,7 @@ Slot = tuple[Hashable, ...]
 
 
 @dataclass(frozen=True)
-class Reading:
+class TallyReading:
     """Serves as `Term.known`."""
 
     slot: Slot
@@ -41,8 +41,8 @@ class _Habits:
         return bool(self.bounds or self.period)
 
 
-def _reading(term: Term | None) -> Reading | None:
-    return term.known if term and isinstance(term.known, Reading) else None
+def _reading(term: Term | None) -> TallyReading | None:
+    return term.known if term and isinstance(term.known, TallyReading) else None
 
 
 class Tallies:

@@ -10,7 +10,14 @@ import torch
 
 from nncomplexity.frontends.torch.layouts import Layout, dense
 from nncomplexity.frontends.torch.private import Untraced
-from nncomplexity.frontends.torch.values import Contents, Origin, UnavailableError, View, compute_once, needs
+from nncomplexity.frontends.torch.values import (
+    Contents,
+    Derivation,
+    UnavailableError,
+    View,
+    compute_once,
+    needs,
+)
 from nncomplexity.frontends.unknowns import ANY, MIRRORED, Knowledge, Span, Term
 from nncomplexity.graph import operations as op
 
@@ -135,7 +142,7 @@ class Terms:
         part = () if _is_all_of_it(view) else (view.offset, *_spread(view.layout))
         return self._identities.of(view.contents), part
 
-    def _formula(self, step: Origin, depth: int) -> Any:
+    def _formula(self, step: Derivation, depth: int) -> Any:
         plan, apply = step.plan, self._knowledge.apply
         name, call, dtype = plan.operator.name, plan.call, plan.results[step.result].layout.dtype
 

@@ -35,7 +35,7 @@ class Contents:
 
     __slots__ = ("dtype", "elements", "is_current", "load", "real", "step", "varying")
 
-    def __init__(self, elements: int, dtype: torch.dtype, varying: bool, step: Origin | None) -> None:
+    def __init__(self, elements: int, dtype: torch.dtype, varying: bool, step: Derivation | None) -> None:
         self.elements = elements
         self.dtype = dtype
         self.varying = varying
@@ -67,7 +67,7 @@ class View(NamedTuple):
             return None
 
 
-class Origin(NamedTuple):
+class Derivation(NamedTuple):
     plan: Plan
     operands: Sequence[View]
     result: int

@@ -27,7 +27,7 @@ from nncomplexity.frontends.torch.watch.functions import (
     name_of,
     note_leaving,
 )
-from nncomplexity.frontends.torch.watch.stack import CallStack, Place, SideCall, noted_frames
+from nncomplexity.frontends.torch.watch.stack import CallStack, SideCall, StackPlace, noted_frames
 from nncomplexity.frontends.torch.watch.tape import Tape
 
 LONGEST_OUTSIDE = 2000
@@ -97,7 +97,7 @@ class Observer:
 
         return continued
 
-    def _place(self) -> Place:
+    def _place(self) -> StackPlace:
         with self._lock:
             return self._stack.place(sys._getframe(1))
 
@@ -154,7 +154,7 @@ class Observer:
             if lifted is not None:
                 hooks.push_dispatch_mode(lifted)
 
-    def _tape_at(self, place: Place, args: Any) -> Tape:
+    def _tape_at(self, place: StackPlace, args: Any) -> Tape:
         call = place.call
         if call is None and self._calls:
             # A thread that works on a running call's tensors works for that call.

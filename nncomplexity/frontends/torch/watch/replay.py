@@ -19,7 +19,7 @@ from nncomplexity.frontends.torch.trace import Tracer
 from nncomplexity.frontends.torch.values import UnavailableError, tensors_in
 from nncomplexity.frontends.torch.watch.functions import ARRIVAL, READING, name_of
 from nncomplexity.frontends.torch.watch.fused import SPELT_OUT
-from nncomplexity.frontends.torch.watch.tape import Entry, Modules, Tape, thaw
+from nncomplexity.frontends.torch.watch.tape import Modules, Tape, TapeEntry, thaw
 from nncomplexity.graph import Graph, Role, Stored, Tensor
 from nncomplexity.graph import operations as op
 from nncomplexity.graph.flow import LEARNED_ROLES
@@ -65,7 +65,7 @@ class Replay(Tracer):
         self._numbers: dict[int, torch.Tensor] = {}
         self._given: dict[Tensor, int] = {}
         """The slots of the tensors that came from outside, and that no module has registered."""
-        self._entry: Entry
+        self._entry: TapeEntry
         self.prepared: Callable[[torch.Tensor], bool] = lambda tensor: False
         """Whether an earlier call made this tensor from weights alone."""
         self.unregistered: dict[Tensor, torch.Tensor] = {}
@@ -79,7 +79,7 @@ class Replay(Tracer):
         gaps = list(self._tape.gaps)
         try:
             with private.whole_operators(), self, Methods(self):
-                for entry in map(Entry._make, self._tape.entries):
+                for entry in map(TapeEntry._make, self._tape.entries):
                     self._entry, self._scopes.path = entry, path_of(entry.modules)
                     self._replay(entry)
             self._find_weights()
@@ -97,7 +97,7 @@ class Replay(Tracer):
             [each for each in self._given if not each.stored], self.nodes, outputs, stored, gaps=gaps
         )
 
-    def _replay(self, entry: Entry) -> None:
+    def _replay(self, entry: TapeEntry) -> None:
         operands: list[torch.Tensor] = []
 
         def tensor_in(slot: int) -> torch.Tensor:
@@ -138,7 +138,7 @@ class Replay(Tracer):
         del self.nodes[start:]
         self._stand_in(name, op.Indexing() if SELECTING.fullmatch(name) else record, operands, entry)
 
-    def _as_cast(self, operand: torch.Tensor, entry: Entry) -> torch.Tensor:
+    def _as_cast(self, operand: torch.Tensor, entry: TapeEntry) -> torch.Tensor:
         """Autocast differs by device, but what it did shows in the type of the result."""
         dtype = entry.results[0][1] if entry.results else operand.dtype
         is_narrowed = (
@@ -147,7 +147,7 @@ class Replay(Tracer):
         return operand.to(dtype) if is_narrowed and operand.ndim else operand
 
     def _stand_in(
-        self, name: str, record: op.Operation, operands: Sequence[torch.Tensor], entry: Entry
+        self, name: str, record: op.Operation, operands: Sequence[torch.Tensor], entry: TapeEntry
     ) -> None:
         """One node in place of the function, with the results that were seen."""
         values = [self.value_of(operand) for operand in operands]

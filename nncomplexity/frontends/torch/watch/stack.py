@@ -21,7 +21,7 @@ _PLUMBING = ("_wrapped_call_impl", "_conv_forward", "__torch_function__", "__tor
 _UNINTERESTING, _METHOD, _CALLS_FORWARD, _NAMED = range(4)
 
 
-class Place:
+class StackPlace:
     """The note on a frame. As a trace function, it passes everything on to the one that it replaced."""
 
     __slots__ = ("__weakref__", "call", "debugger", "modules")
@@ -31,7 +31,7 @@ class Place:
         self.modules = modules
         self.debugger = debugger
 
-    def __call__(self, frame: FrameType, event: str, argument: Any) -> "Place":
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> "StackPlace":
         if self.debugger:
             self.debugger = self.debugger(frame, event, argument) or self.debugger
         return self
@@ -40,7 +40,7 @@ class Place:
 class SideCall:
     """One outermost call of the encoder or the decoder."""
 
-    def __init__(self, side: str, function: str, place: Place) -> None:
+    def __init__(self, side: str, function: str, place: StackPlace) -> None:
         self.side = side
         self.function = function
         self.place = ref(place)
@@ -65,7 +65,7 @@ class SideCall:
         return {number: each for number, held in enumerate(self._modules) if (each := held()) is not None}
 
 
-OUTSIDE = Place(None, ())
+OUTSIDE = StackPlace(None, ())
 
 
 class CallStack:
@@ -90,9 +90,9 @@ class CallStack:
     def continue_at(self, frame: FrameType, call: SideCall | None, modules: Modules) -> None:
         """What runs above this frame was handed over by another thread, and belongs where that one was."""
         self._kinds[id(frame.f_code)] = _METHOD
-        frame.f_trace = Place(call, modules, frame.f_trace)
+        frame.f_trace = StackPlace(call, modules, frame.f_trace)
 
-    def place(self, frame: FrameType | None) -> Place:
+    def place(self, frame: FrameType | None) -> StackPlace:
         kinds, new, place = self._kinds, [], OUTSIDE
         callee: CodeType | None = None
         while frame is not None:
@@ -102,7 +102,7 @@ class CallStack:
                 kind = self._classify(code)
             # Below `forward`, the module is known already. Below a hook, only its caller can tell it.
             if kind and not (kind == _CALLS_FORWARD and callee and callee.co_name == "forward"):
-                if type(note := frame.f_trace) is Place:
+                if type(note := frame.f_trace) is StackPlace:
                     # A thread that a call has started works for it, but only until that call returns.
                     place = OUTSIDE if note.call and note.call.place() is None else note
                     break
@@ -111,7 +111,7 @@ class CallStack:
         for frame in reversed(new):
             code = frame.f_code
             owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
-            place = frame.f_trace = Place(place.call, place.modules, frame.f_trace)
+            place = frame.f_trace = StackPlace(place.call, place.modules, frame.f_trace)
             if place.call is None and kinds[id(code)] == _NAMED and (side := self._side_of(frame, owner)):
                 is_method = code.co_varnames[:1] == ("self",) or hasattr(type(owner), code.co_name)
                 name = f"{type(owner).__name__}.{code.co_name}" if is_method else code.co_name
@@ -147,12 +147,12 @@ class CallStack:
         return None
 
 
-def noted_frames() -> Iterator[tuple[FrameType, Place]]:
+def noted_frames() -> Iterator[tuple[FrameType, StackPlace]]:
     """Those that are running, in any thread."""
     frame: FrameType | None
     for frame in sys._current_frames().values():
         while frame is not None:
-            if type(note := frame.f_trace) is Place:
+            if type(note := frame.f_trace) is StackPlace:
                 yield frame, note
             frame = frame.f_back
 

@@ -21,7 +21,7 @@ Modules = tuple[Any, ...]
 """A number for each running module, outermost first. Outside both sides, the first method's name leads."""
 
 
-class Entry(NamedTuple):
+class TapeEntry(NamedTuple):
     """A tape holds these as plain tuples, which are quicker to make."""
 
     function: Any
