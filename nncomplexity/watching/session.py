@@ -1,5 +1,6 @@
 """Watching one process: its threads, the processes that it forks, and every way in which it can end."""
 
+import _thread
 import functools
 import multiprocessing.connection
 import multiprocessing.queues
@@ -7,9 +8,11 @@ import multiprocessing.synchronize
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import count
 from pathlib import Path
 from typing import Any
 from weakref import WeakMethod
@@ -30,9 +33,12 @@ MESSAGES = (
     (multiprocessing.queues.Queue, "put"),
     (multiprocessing.queues.SimpleQueue, "put"),
     (multiprocessing.connection.Connection.__base__, "send"),
+    # A pool's worker takes hold of `put` before its first task imports PyTorch, and so before we are there.
+    (multiprocessing.connection.Connection.__base__, "send_bytes"),
     (multiprocessing.synchronize.Event, "set"),
 )
 """How a worker says that it is done. It may be killed the moment after."""
+RETRY_SECONDS, MOST_RETRIES = 0.005, 1000
 UNCOMPILED = "What the script gives to torch.compile ran as it is written, so that its work could be seen."
 NO_CUDA = "There is no GPU, so CUDA's events, streams and synchronize did nothing."
 OLD_THREAD = "A thread that was started before watching began ran a module, unseen. Start that thread later."
@@ -142,7 +148,17 @@ class Session:
             self._observer.forget()
 
     def _follow_termination(self) -> None:
+        attempts = count()
+
+        def again() -> None:
+            time.sleep(RETRY_SECONDS)
+            os.kill(os.getpid(), signal.SIGTERM)
+
         def terminate(number: int, _: object) -> None:
+            # In the middle of an operator, or of writing the journal, the work so far cannot be handed over.
+            if self._observer.thread.is_busy and next(attempts) < MOST_RETRIES:
+                _thread.start_new_thread(again, ())  # A `Thread` would be watched.
+                return
             try:
                 if not self._observer.thread.is_busy:
                     self.stop()

@@ -78,6 +78,20 @@ def test_forked_workers_however_they_end(watch_script):
 
 
 @needs_fork
+def test_a_worker_that_is_terminated_inside_an_operator_keeps_its_work(watch_script):
+    script = """
+        import os, signal, time, torch, toy
+        if not os.fork():
+            toy.code(1)
+            torch.ones(1).apply_(lambda value: os.kill(os.getpid(), signal.SIGTERM) or time.sleep(0.05) or 1)
+            time.sleep(60)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == -signal.SIGTERM
+    """
+    result = watch_script(script, "--frames", 1)
+    assert (result.returncode in (0, 3), "was killed" in result.stderr) == (True, False)
+
+
+@needs_fork
 @pytest.mark.parametrize(("ending", "cause"), [("SIGKILL", "was killed"), ("SIGTERM", "before it returned")])
 def test_a_worker_that_dies_in_a_call_leaves_lower_bounds(watch_script, ending, cause):
     script = f"""
